@@ -1,0 +1,9 @@
+"""Names for the array types."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Seed = int | np.random.Generator | None

@@ -1,0 +1,1 @@
+"""Forward models that ship with the package."""

@@ -1,0 +1,1 @@
+"""The Snakemake study: config, cache, files, figures and report."""
