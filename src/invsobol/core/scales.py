@@ -1,0 +1,99 @@
+"""Monotone maps from the user's units to the standardised scale on which the mixture lives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from invsobol.core.arrays import Array, Indices, Mask
+
+_WIDTH_QUANTILES = np.array([0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 0.8])
+_SKEWED = 0.5
+
+
+@dataclass(frozen=True)
+class Scales:
+    """Per column: u = (value - centre) / width, then asinh(u) where `bent`, then (. - shift) / spread.
+
+    Far from its centre asinh is a logarithm, but it also takes the values that noise pushes past the centre.
+    Methods take arrays with the columns on their last axis.
+    """
+
+    centre: Array
+    width: Array
+    bent: Mask
+    shift: Array
+    spread: Array
+
+    @classmethod
+    def standardising(cls, values: Array) -> "Scales":
+        zeros = np.zeros(values.shape[1])
+        return cls(values.mean(axis=0), values.std(axis=0), zeros > 0, zeros, zeros + 1)
+
+    @classmethod
+    def unskewing(cls, values: Array, *, logarithmic: Mask) -> "Scales":
+        """Bends each skewed column as near to normal as it gets, or where `logarithmic`, as strongly as it can."""
+        scales = cls.standardising(values)
+        standard = scales.forward(values)
+        skewness = (standard * standard * standard).mean(axis=0)
+        for column in np.flatnonzero(np.abs(skewness) > _SKEWED):
+            edge = values[:, column].min() if skewness[column] > 0 else values[:, column].max()
+            offsets = values[:, column] - edge
+            widths = np.quantile(np.abs(offsets), _WIDTH_QUANTILES)
+            if not (widths[0] > 0 and np.all(np.diff(widths) > 0)):  # Heaps of equal values gain nothing.
+                continue
+            bent = np.arcsinh(offsets / widths[:, None])
+            cost = np.log(bent.std(axis=1)) + np.log(np.hypot(offsets, widths[:, None])).mean(axis=1)
+            if cost.min() < np.log(scales.width[column]):
+                best = 0 if logarithmic[column] else cost.argmin()
+                scales.centre[column], scales.width[column], scales.bent[column] = edge, widths[best], True
+                scales.shift[column], scales.spread[column] = bent[best].mean(), bent[best].std()
+        return scales
+
+    def take(self, columns: Indices) -> "Scales":
+        return Scales(**{name: values[columns] for name, values in vars(self).items()})
+
+    def forward(self, values: Array) -> Array:
+        scaled = values - self.centre
+        scaled /= self.width
+        if self.bent.any():
+            np.arcsinh(scaled, out=scaled, where=self.bent)
+            scaled -= self.shift
+            scaled /= self.spread
+        return scaled
+
+    def backward(self, scaled: Array) -> Array:
+        return self.mean_of(scaled, np.zeros(1))
+
+    def log_slope(self, values: Array) -> Array:
+        """Log of the derivative of `forward`."""
+        return -np.log(self.spread * np.hypot(self.width, (values - self.centre) * self.bent))
+
+    def mean_of(self, means: Array, variances: Array) -> Array:
+        """Mean in the user's units of a Gaussian on the standardised scale."""
+        if self.bent.any():
+            bent = np.sinh(_tame(means * self.spread + self.shift)) * np.exp(_tame(variances * self.spread**2) / 2)
+            means = np.where(self.bent, bent, means)
+        return self.centre + self.width * means
+
+    def variance_of(self, means: Array, variances: Array) -> Array:
+        """Variance in the user's units of a Gaussian on the standardised scale."""
+        location, spread = _tame(means * self.spread + self.shift), _tame(variances * self.spread**2)
+        bent = np.expm1(spread) * (np.exp(spread) * np.cosh(2 * location) + 1) / 2
+        return self.width**2 * np.where(self.bent, bent, variances)
+
+    def noise_variance(self, means: Array, variances: Array, *, std: Array, relative: Array) -> Array:
+        """What noise of variance std^2 + (relative * value)^2 adds, on this scale, to each of some Gaussians."""
+        nodes, weights = np.polynomial.hermite_e.hermegauss(4)
+        weights = weights / weights.sum()
+        added = np.zeros(means.shape)
+        for node, weight in zip(nodes, weights, strict=True):
+            clean = means + node * np.sqrt(variances)
+            values = self.backward(clean)
+            noisy = self.forward(values + np.multiply.outer(nodes, np.hypot(std, relative * values)))
+            added += weight * np.tensordot(weights, (noisy - self.forward(values)) ** 2, 1)
+        return added
+
+
+def _tame(exponents: Array) -> Array:
+    """Keeps the far tail of a component, where it has no weight, from overflowing."""
+    return np.clip(exponents, -60, 60)

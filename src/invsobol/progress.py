@@ -1,0 +1,12 @@
+"""Progress bars that appear only when a call turns out to be long."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from tqdm import tqdm
+
+T = TypeVar("T")
+
+
+def progress(items: Iterable[T], description: str, total: int | None = None) -> "tqdm[T]":
+    return tqdm(items, desc=description, total=total, delay=3, mininterval=1, leave=False)

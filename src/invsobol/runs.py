@@ -1,0 +1,183 @@
+"""A table of runs: parameters and the measurements that they gave. Input is checked here, once."""
+
+import copy
+import warnings
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from invsobol import limits
+from invsobol.checks import listing
+from invsobol.core.arrays import Array, Indices, Mask, Seed
+from invsobol.core.design import N_SCRAMBLES
+from invsobol.core.hashing import Keys, count_repeats, rank_keys, scatter
+from invsobol.noise import Noise
+
+N_FOLDS = 4
+ALL = "all"
+
+
+class Runs:
+    """Parameters `x` and measurements `y`, as DataFrames or arrays with one row per run.
+
+    Columns hold numbers, true/false or text. Runs with a missing or infinite value are refused unless `drop_failed`.
+    `design` holds the Sobol' points behind `x`, in their order; `simulate` sets it, and estimates gain much from it.
+    """
+
+    def __init__(self, x: Any, y: Any, design: Array | None = None, drop_failed: bool = False) -> None:
+        self.x, self.y = _as_table(x, "x", limits.MAX_PARAMETERS), _as_table(y, "y", limits.MAX_MEASUREMENTS)
+        self.design = None if design is None else np.asarray(design, dtype=float)
+        self._check_shape()
+        self._align()
+        failed = _failed(self.x) | _failed(self.y)
+        if failed.any():
+            self._drop(failed, allowed=drop_failed)
+        if len(self) == 0:
+            raise ValueError("There are no runs: x and y have no usable rows.")
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __repr__(self) -> str:
+        return f"<Runs: {len(self):,} runs, {self.x.shape[1]} parameters, {self.y.shape[1]} measurements>"
+
+    @cached_property
+    def keys(self) -> Keys:
+        """A label per run that stands in for row order. Runs that repeat one draw of the parameters share theirs."""
+        if self.design is not None:
+            return scatter(np.arange(len(self)))
+        parameters = [as_numbers(column) for _, column in self.x.items()]
+        keys = rank_keys(parameters)
+        n_draws = len(pd.unique(keys))
+        if n_draws >= limits.MIN_RUNS and any(len(pd.unique(column)) >= 0.9 * n_draws for column in parameters):
+            if n_draws == len(self) or len(parameters) > 1 or n_draws > limits.MAX_LEVELS:
+                return keys
+        # Without a continuous parameter, equal rows are separate draws that fell on the same levels.
+        keys = keys + rank_keys(as_numbers(column) for _, column in self.y.items())
+        return scatter(keys + count_repeats(keys).astype(np.uint64))
+
+    @cached_property
+    def folds(self) -> Indices:
+        """The fold of each run, from 0 to N_FOLDS - 1. A fold of a design is made of whole scrambles."""
+        if self.design is not None:
+            return np.arange(len(self)) % N_SCRAMBLES % N_FOLDS
+        return np.unique(self.keys, return_inverse=True)[1] % N_FOLDS
+
+    def take(self, rows: Indices | Mask | slice) -> "Runs":
+        """Some of the runs, which keep their keys and folds but are no longer a balanced design."""
+        taken = copy.copy(self)
+        taken.x, taken.y, taken.design = self.x.iloc[rows], self.y.iloc[rows], None
+        taken.keys, taken.folds = self.keys[rows], self.folds[rows]
+        return taken
+
+    def head(self, n_runs: int) -> "Runs":
+        """The first `n_runs` of a design, or a choice from a table that doesn't depend on its row order."""
+        if n_runs >= len(self):
+            return self
+        if self.design is None:
+            return self.take(np.sort(np.argsort(self.keys, kind="stable")[:n_runs]))
+        head = self.take(slice(n_runs))
+        head.design = self.design[:n_runs]
+        return head
+
+    def split(self) -> tuple["Runs", "Runs"]:
+        """Three quarters to train on, and one to hold out."""
+        held_out = self.folds == N_FOLDS - 1
+        return self.take(~held_out), self.take(held_out)
+
+    def with_noise(self, noise: Noise | None, *, rng: Seed = 0) -> "Runs":
+        """The same runs with one draw of `noise` added to the measurements."""
+        if not noise:
+            return self
+        spread = np.sqrt(noise.variance(self.y))
+        draws = np.empty(spread.shape)
+        # Dealt out by key and name, so that the order of rows and columns has no effect.
+        by_key_and_name = np.ix_(np.argsort(self.keys, kind="stable"), np.argsort(self.y.columns))
+        draws[by_key_and_name] = np.random.default_rng(rng).standard_normal(spread.shape)
+        offsets = pd.DataFrame(spread * draws, index=self.y.index, columns=self.y.columns)
+        numeric = self.y.select_dtypes(float)
+        noisy = copy.copy(self)
+        noisy.y = pd.concat([numeric + offsets[numeric.columns], self.y.drop(columns=numeric.columns)], axis=1)
+        noisy.y = noisy.y[self.y.columns]
+        return noisy
+
+    def _check_shape(self) -> None:
+        if len(self.x) != len(self.y):
+            raise ValueError(f"x has {len(self.x):,} rows and y has {len(self.y):,}; both need one row per run.")
+        if self.design is not None and (self.design.ndim != 2 or len(self.design) != len(self)):
+            raise ValueError(f"design has shape {self.design.shape}; it needs one row for each of {len(self):,} runs.")
+        names = self.x.columns.append(self.y.columns)
+        if names.has_duplicates:
+            raise ValueError(f"Column names must be unique; repeated: {listing(names[names.duplicated()].unique())}.")
+        if ALL in names:
+            raise ValueError(f"A column is named {ALL!r}, which stands for every column in the results. Rename it.")
+        if len(self) * len(names) > limits.MAX_VALUES:
+            raise ValueError(f"The runs hold {len(self) * len(names):,} values; the limit is {limits.MAX_VALUES:,}.")
+
+    def _align(self) -> None:
+        """Rows pair up by position, unless the labels say otherwise: then neither reading is safe."""
+        ours, theirs = self.x.index, self.y.index
+        if not ours.equals(theirs):
+            labelled = not isinstance(ours, pd.RangeIndex) and not isinstance(theirs, pd.RangeIndex)
+            if labelled and ours.isin(theirs).all():
+                raise ValueError("x and y have the same row labels in a different order. Pass y.loc[x.index].")
+            self.y = self.y.set_axis(ours)
+
+    def _drop(self, failed: Mask, *, allowed: bool) -> None:
+        rows = pd.concat([self.x[failed], self.y[failed]], axis=1)
+        columns = [name for name in rows.columns if _failed(rows[[name]]).any()]
+        found = f"{len(rows):,} of {len(self):,} runs have a missing or infinite value in {listing(columns)}"
+        if not allowed:
+            raise ValueError(f"{found}: rows {listing(rows.index.tolist())}. Fix them, or set drop_failed to drop them.")
+        warnings.warn(
+            f"{found} and were dropped. This changes the prior: results describe only the runs that succeeded.",
+            stacklevel=3,
+        )
+        self.x, self.y, self.design = self.x[~failed], self.y[~failed], None
+
+
+def is_text(column: pd.Series) -> bool:
+    return column.dtype.kind not in "fb"
+
+
+def as_numbers(column: pd.Series) -> Array:
+    """The column's values, with text replaced by its position in the alphabetical list of levels."""
+    return (pd.factorize(column, sort=True)[0] if is_text(column) else column.to_numpy()).astype(float, copy=False)
+
+
+def _as_table(values: Any, side: str, max_columns: int) -> pd.DataFrame:
+    if not isinstance(values, pd.DataFrame | pd.Series | dict) and np.ndim(values) not in (1, 2):
+        raise ValueError(f"{side} must be a table with one row per run; it has {np.ndim(values)} dimensions.")
+    table = pd.DataFrame(values)
+    if not 1 <= table.shape[1] <= max_columns:
+        raise ValueError(f"{side} has {table.shape[1]:,} columns; it needs 1 to {max_columns:,}. Rows are runs.")
+    if len(table) > limits.MAX_RUNS:
+        raise ValueError(f"{side} has {len(table):,} rows; the limit is {limits.MAX_RUNS:,}.")
+    unnamed = list(table.columns) == list(range(table.shape[1]))
+    table = table.set_axis([f"{side}{name + 1}" if unnamed else str(name) for name in table.columns], axis=1)
+    if (table.dtypes == np.float64).all():
+        return table
+    return pd.concat([_as_column(column) for _, column in table.items()], axis=1)
+
+
+def _as_column(column: pd.Series) -> pd.Series:
+    """One of three kinds: float, bool or text."""
+    column = column.astype(object) if isinstance(column.dtype, pd.CategoricalDtype) else column
+    kind = pd.api.types.infer_dtype(column)
+    if kind == "complex":
+        raise ValueError(f"Column {column.name!r} is complex. Split it into two real columns.")
+    if kind == "boolean" and not column.hasnans:
+        return column.astype(bool)
+    if kind in ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty"):
+        return pd.to_numeric(column).astype(float)
+    if kind in ("mixed", "mixed-integer"):
+        odd = column[pd.to_numeric(column, errors="coerce").isna() & column.notna()]
+        if 0 < len(odd) < column.count():
+            raise ValueError(f"Column {column.name!r} mixes numbers and text: row {odd.index[0]} is {odd.iloc[0]!r}.")
+    return column.astype("string")
+
+
+def _failed(table: pd.DataFrame) -> Mask:
+    return table.isna().to_numpy().any(axis=1) | np.isinf(table.select_dtypes(float).to_numpy(float)).any(axis=1)
