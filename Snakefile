@@ -1,0 +1,15 @@
+from invsobol.study.layout import RULES
+
+# Snakemake would merge a --configfile into this one, so that its prior would leak into the other study.
+if not workflow.overwrite_configfiles:
+
+    configfile: "config.yaml"
+
+
+include: RULES
+
+
+rule all:
+    input:
+        rules.publish.output,
+    default_target: True

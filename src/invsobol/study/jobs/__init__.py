@@ -1,0 +1,1 @@
+"""Inside a job: what the scripts under workflow/ share."""

@@ -1,0 +1,42 @@
+"""Match the names and patterns in a config with the columns of the runs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from invsobol.noise import Noise
+from invsobol.study.reading import match_columns
+
+
+def check_names(
+    wanted: Iterable[tuple[str, str, list[str]]], parameters: Sequence[str], measurements: Sequence[str] | None
+) -> None:
+    """`wanted` holds each config key with its side and patterns. A simulator's measurements may be unknown yet."""
+    sides = {"parameters": parameters}
+    if measurements is not None:
+        sides |= {"measurements": measurements, "columns": [*parameters, *measurements]}
+    for key, side, patterns in wanted:
+        try:
+            expand(patterns if side in sides else None, sides.get(side, []))
+        except ValueError as error:
+            raise ValueError(f"{key}: {error}") from None
+
+
+def expand(patterns: Sequence[str] | None, columns: Iterable[str]) -> list[str] | None:
+    return match_columns(patterns, list(columns)) if patterns else None
+
+
+def per_column(values: Mapping[str, float], columns: Iterable[str]) -> dict[str, float]:
+    """The value of the last pattern that matches each column."""
+    names = list(columns)
+    present = set(names)
+    return {
+        column: value
+        for pattern, value in values.items()
+        for column in ([pattern] if pattern in present else match_columns([pattern], names))
+    }
+
+
+def make_noise(settings: Mapping[str, Any], measurements: Iterable[str]) -> Noise:
+    names = list(measurements)
+    levels = {key: per_column(level, names) if isinstance(level, Mapping) else level for key, level in settings.items()}
+    return Noise(**levels)

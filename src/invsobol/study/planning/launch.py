@@ -1,0 +1,89 @@
+"""What the rules ask of the plan, and what happens as Snakemake starts and ends."""
+
+import fcntl
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from invsobol.study.cache import draft_of, notes_of
+from invsobol.study.jobs.job import FAILED
+from invsobol.study.layout import LOGS, RESULTS
+from invsobol.study.planning.plan import make_plan
+from invsobol.study.planning.resources import request
+from invsobol.study.planning.steps import Plan
+from invsobol.study.planning.validation import refuse_repeated_keys, validate
+from invsobol.study.publishing import is_published
+
+_FROZEN_PLAN = RESULTS / ".plan.json"
+_LOCK = RESULTS / ".lock"
+_REQUEST = Path(".snakemake/publication_requested")
+
+
+class Study:
+    def __init__(self, raw_config: Mapping[str, Any], config_files: Sequence[Path | str], *, is_main: bool) -> None:
+        """A cluster job starts Snakemake again. It takes the main process's plan, whatever has changed since."""
+        self.out_of_date: list[str] = []
+        if not is_main:
+            self.plan = TypeAdapter(Plan).validate_json(_FROZEN_PLAN.read_bytes())
+            return
+        try:
+            for path in config_files:
+                refuse_repeated_keys(Path(path))
+            config = validate(raw_config)
+            self.plan = make_plan(config)
+            if not is_published(Path(self.plan.stamp)):
+                from invsobol.study.planning.preflight import (
+                    check_study,  # Its imports would slow a run with nothing to do.
+                )
+
+                check_study(config, self.plan.runs)
+                # A newer input is what makes Snakemake replace a table that is asked for by its fixed name.
+                _REQUEST.parent.mkdir(exist_ok=True)
+                _REQUEST.touch()
+                self.out_of_date = [str(_REQUEST)]
+        except ValueError as error:
+            sys.exit(f"Config error: {error}")
+
+    def step(self, wildcards: Any) -> dict[str, Any]:
+        return asdict(self.plan.steps[wildcards.key])
+
+    def inputs(self, wildcards: Any) -> list[str]:
+        return [entry for entries in self.plan.steps[wildcards.key].inputs.values() for entry in entries]
+
+    def mem_mb(self, wildcards: Any, attempt: int) -> int:
+        return request(self.plan, self.plan.steps[wildcards.key], attempt).mem_mb
+
+    def runtime(self, wildcards: Any, attempt: int) -> int:
+        return request(self.plan, self.plan.steps[wildcards.key], attempt).minutes
+
+    def start(self) -> None:
+        """Take a lock that, unlike Snakemake's own, ends with the process however that ends."""
+        RESULTS.mkdir(exist_ok=True)
+        try:
+            fcntl.flock(os.open(_LOCK, os.O_CREAT | os.O_RDWR, 0o666), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with draft_of(_FROZEN_PLAN) as draft:
+                draft.write_bytes(TypeAdapter(Plan).dump_json(self.plan))
+        except BlockingIOError:
+            sys.exit(f"Another run is using {Path.cwd()}. Wait for it to end, or use another --directory.")
+        except OSError as error:
+            sys.exit(f"Cannot write to {RESULTS.absolute()}: {error.strerror}.")
+
+    def tell_notes(self) -> None:
+        if is_published(Path(self.plan.stamp)) and self.out_of_date:
+            tables = Path(self.plan.entry("aggregate"))
+            for note in notes_of(tables) if tables.exists() else []:
+                print(f"Note: {note}", file=sys.stderr)
+            print(f"The findings are in {RESULTS.absolute() / 'report.html'}", file=sys.stderr)
+
+    def tell_failures(self) -> None:
+        """Repeat the causes, which Snakemake's own messages have pushed off the screen."""
+        started = _FROZEN_PLAN.stat().st_mtime
+        logs = [log for log in sorted(LOGS.glob("*/*.log")) if log.stat().st_mtime >= started]
+        endings = [log.read_text(errors="replace").rpartition(f"\n{FAILED}") for log in logs]
+        for cause in list(dict.fromkeys(cause.strip() for _, failed, cause in endings if failed))[:3]:
+            print(f"{FAILED}{cause}", file=sys.stderr)

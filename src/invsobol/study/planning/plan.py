@@ -1,0 +1,123 @@
+"""Plan a study: runs -> fits -> indices, selection, posteriors -> tables -> figures -> report."""
+
+import platform
+from importlib.metadata import version
+from typing import Any
+
+from invsobol import limits
+from invsobol.study.cache import key_of
+from invsobol.study.layout import CACHE
+from invsobol.study.planning.batching import batches
+from invsobol.study.planning.config import Config
+from invsobol.study.planning.plan_runs import (
+    Model,
+    plan_model,
+    plan_simulation,
+    plan_table,
+    prior_settings,
+    uses_selected,
+)
+from invsobol.study.planning.sources import Sources, code_of
+from invsobol.study.planning.steps import Plan
+
+DEFAULT_RUNS = 4096
+DEFAULT_COMPONENTS = [1, 3, 10, 25, 50, 100]
+_BYTES_PER_ROW = 300  # A guess, for packing the fits of a table that hasn't been read yet.
+_PACKAGES = ("invsobol", "snakemake", "numpy", "scipy", "pandas", "pyarrow", "matplotlib", "seaborn")
+
+
+def make_plan(config: Config) -> Plan:
+    plan = Plan()
+    sizes: list[Any] = config.sweep.n_samples or [DEFAULT_RUNS if config.simulator else None]
+    model = plan_model(plan, config.simulator) if config.simulator else None
+    if config.table:
+        runs = origin = plan_table(plan, config.table)
+    else:
+        assert model is not None
+        runs, origin = plan_simulation(plan, config, model, sizes[-1])
+    common = config.model_dump(include={"noise", "confidence"})
+    fits, chosen = _plan_fits(plan, config, sizes, runs, origin)
+    first_order = plan.add("estimate_first_order", common | {"n_samples": sizes}, runs=runs)
+    answers = _plan_answers(plan, config, model, common | {"seed": config.seed}, runs=runs, surrogates=chosen)
+    plan.tables = [*answers, "sweep", "fits"]
+    tables = plan.add(
+        "aggregate",
+        {"provenance": _provenance(config)},
+        runs=runs,
+        fits=fits,
+        first_order=first_order,
+        answers=[chosen, *answers.values()],
+    )
+    geometries = config.figures.geometries or (config.simulator.files.get("geometries") if config.simulator else None)
+    figures = plan.add(
+        "plot",
+        {"geometries": geometries and str(geometries), "axis_label": config.figures.axis_label},
+        reads=Sources.of_files([geometries]),
+        tables=tables,
+    )
+    plan.add("write_report", {}, tables=tables, figures=figures)
+    return plan
+
+
+def _plan_fits(plan: Plan, config: Config, sizes: list[Any], runs: str, origin: str) -> tuple[list[str], str]:
+    """Each fit has an entry of its own, whose key holds neither its batch nor the largest N."""
+    components, seeds = config.sweep.n_components or DEFAULT_COMPONENTS, config.sweep.seeds
+    if (n_fits := len(sizes) * len(components) * len(seeds)) > limits.MAX_FITS:
+        raise ValueError(f"sweep: asks for {n_fits:,} fits, and the limit is {limits.MAX_FITS:,}; shorten its lists")
+    recipe = config.model_dump(include={"noise", "surrogate"}, exclude_none=True)
+    key = key_of(origin, recipe, code_of("invsobol.study.jobs.fits").content())
+    cells = [
+        [
+            {
+                "n_samples": n,
+                "n_components": k,
+                "seed": seed,
+                "entry": str(CACHE / "surrogates" / f"{key}-N{n or 'all'}-K{k}-seed{seed}"),
+            }
+            for seed in seeds
+        ]
+        for n in sizes
+        for k in components
+    ]
+    fits = [fit for cell in cells for fit in cell]
+    plan.side_entries += [fit["entry"] for fit in fits]
+    n_rows = config.table.path.stat().st_size // _BYTES_PER_ROW if config.table else 0
+    drops_runs = bool(config.simulator and config.simulator.drop_failed)
+    optional = {"skip_too_large": config.sweep.n_components is None, "drops_runs": drops_runs}
+    scores = [plan.add("fit", recipe | optional | {"fits": batch}, runs=runs) for batch in batches(cells, n_rows)]
+    return scores, plan.add("choose", recipe | {"fits": fits}, runs=runs, scores=scores)
+
+
+def _plan_answers(
+    plan: Plan, config: Config, model: Model | None, common: dict[str, Any], **fitted: Any
+) -> dict[str, str]:
+    """The entry of each table that is worked out from the chosen surrogate."""
+    answers = {}
+    if config.selection:
+        answers["selection"] = plan.add("select_measurements", common | config.selection.model_dump(), **fitted)
+    selected = fitted | answers
+    splits_selected = {"structural", "correlated"} & set(config.indices.kinds) and not config.indices.among
+    settings = common | config.indices.model_dump()
+    answers["indices"] = plan.add("estimate_indices", settings, **selected if splits_selected else fitted)
+    if config.recoverability:
+        answers["recoverability"] = plan.add("assess_recovery", common, **fitted)
+    if observations := config.observations:
+        settings = common | observations.model_dump(mode="json")
+        if config.selection and uses_selected(config):
+            settings["made"] = config.selection.made
+        reads = Sources.of_files([observations.path, observations.uncertainties])
+        if model and observations.refine:
+            settings |= {"simulator": model.settings, "prior": prior_settings(config)}
+            reads |= model.sources
+        answers["posterior"] = plan.add(
+            "invert", settings, reads=reads, **selected if uses_selected(config) else fitted
+        )
+    return answers
+
+
+def _provenance(config: Config) -> dict[str, Any]:
+    return {
+        "config": config.model_dump(mode="json", exclude_none=True),
+        "seeds": {"design": config.seed, "fits": config.sweep.seeds},
+        "versions": {"python": platform.python_version()} | {package: version(package) for package in _PACKAGES},
+    }

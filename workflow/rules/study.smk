@@ -1,0 +1,35 @@
+"""The rules of a study. The plan (invsobol.study.planning.plan) gives each job its key, inputs and settings."""
+
+import sys
+
+from invsobol.study.planning.launch import Study
+
+study = Study(config, workflow.configfiles, is_main=workflow.is_main_process)
+
+# Keys hold the library versions of the environment that Snakemake runs in, so jobs must run there too.
+ENVIRONMENT = sys.prefix
+
+# Keys tell when a result is out of date, and file dates don't.
+upstream = lambda wildcards: [ancient(entry) for entry in study.inputs(wildcards)]
+
+
+wildcard_constraints:
+    key="[^/]+",
+
+
+include: "runs.smk"
+include: "fits.smk"
+include: "answers.smk"
+include: "results.smk"
+
+
+onstart:
+    study.start()
+
+
+onsuccess:
+    study.tell_notes()
+
+
+onerror:
+    study.tell_failures()

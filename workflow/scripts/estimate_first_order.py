@@ -1,0 +1,15 @@
+import pandas as pd
+from invsobol.analysis import first_order
+
+from invsobol.study.jobs.columns import make_noise
+from invsobol.study.jobs.job import running
+from invsobol.study.storage import load_runs, write_table
+
+with running(snakemake) as job:
+    runs = load_runs(job.input("runs"))
+    noise = make_noise(job.settings["noise"], runs.y)
+    sizes = sorted({min(n or len(runs), len(runs)) for n in job.settings["n_samples"]})
+    tables = [
+        first_order(runs.head(n), noise=noise, confidence=job.settings["confidence"]).assign(n_samples=n) for n in sizes
+    ]
+    write_table(pd.concat(tables), job.out / "first_order.parquet")
