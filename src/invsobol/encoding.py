@@ -9,8 +9,10 @@ import pandas as pd
 
 from invsobol import limits
 from invsobol.checks import listing
-from invsobol.core.arrays import Array, Indices
-from invsobol.runs import Runs, is_text
+from invsobol.core.arrays import Array, Indices, Mask
+from invsobol.core.hashing import Keys, row_fingerprints
+from invsobol.noise import Noise
+from invsobol.runs import Runs
 
 
 @dataclass(frozen=True)
@@ -25,22 +27,25 @@ class Encoding:
     levels: dict[str, list[str]]  # Of text columns.
     constants: list[str]
     labels: list[str]  # Text with too many levels to learn from.
+    flags: list[str]  # True/false columns.
 
     @classmethod
     def of(cls, runs: Runs) -> "Encoding":
-        levels, constants, labels = {}, [], []
-        for name, column in (*runs.x.items(), *runs.y.items()):
-            if is_text(column):
-                distinct = sorted(column.unique())
+        levels, constants, labels, flags = {}, [], [], []
+        for table in (runs.x, runs.y):
+            kinds = pd.Series([dtype.kind for dtype in table.dtypes], index=table.columns)
+            flags += list(table.columns[kinds == "b"])
+            numeric = kinds.isin(["f", "b"])
+            constants += list(table.columns[numeric][_is_constant(table.loc[:, numeric].to_numpy(float))])
+            for name in table.columns[~numeric]:
+                distinct = sorted(table[name].unique())
                 if len(distinct) == 1:
                     constants.append(name)
                 elif len(distinct) > min(limits.MAX_LEVELS, len(runs) // 3):
                     labels.append(name)
                 else:
                     levels[name] = distinct
-            elif _is_constant(column.to_numpy(float)):
-                constants.append(name)
-        return cls(list(runs.x.columns), list(runs.y.columns), levels, constants, labels)
+        return cls(list(runs.x.columns), list(runs.y.columns), levels, constants, labels, flags)
 
     @cached_property
     def widths(self) -> dict[str, int]:
@@ -51,6 +56,10 @@ class Encoding:
     @cached_property
     def _starts(self) -> dict[str, int]:
         return dict(zip(self.widths, np.cumsum([0, *self.widths.values()]).tolist(), strict=False))
+
+    def sides(self) -> dict[str, tuple[list[str], list[str]]]:
+        """What is given and what is the target, in each direction."""
+        return {"inverse": (self.measurements, self.parameters), "direct": (self.parameters, self.measurements)}
 
     def columns(self, names: Iterable[str]) -> Indices:
         """Where the named columns are in the mixture."""
@@ -75,15 +84,28 @@ class Encoding:
             raise ValueError(f"The runs lack columns that the surrogate was fitted on: {listing(missing)}.")
         return np.hstack([self.numbers(runs.x, self.parameters), self.numbers(runs.y, self.measurements)])
 
+    def noise_levels(self, noise: Noise) -> tuple[Array, Array]:
+        """`std` and `relative` for every column of the mixture; 0 where it isn't a measured number."""
+        levels = np.zeros((2, sum(self.widths.values())))
+        measured = set(self.numeric(self.measurements)) - set(self.flags)
+        noisy = np.array([name in measured for name in self.measurements])
+        columns = self.columns(name for name in self.measurements if name in measured)
+        levels[:, columns] = np.array(noise.levels(self.measurements))[:, noisy]
+        return levels[0], levels[1]
+
+    def fingerprints(self, runs: Runs) -> Keys:
+        """Equal for two runs only if all their values are."""
+        return row_fingerprints(self.matrix(runs))
+
     def _numbers(self, column: pd.Series) -> Array:
         if column.name not in self.levels:
             return column.to_numpy(float)
         levels = self.levels[column.name]
         codes = pd.Index(levels).get_indexer(column)
-        return np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(1, len(levels)))
+        return np.where(column.isna().to_numpy()[:, None], np.nan, codes[:, None] == np.arange(1, len(levels)))
 
 
-def _is_constant(values: Array) -> bool:
+def _is_constant(values: Array) -> Mask:
     """Also where only rounding makes the values differ, as in the sum of fractions."""
-    low, high = values.min(), values.max()
-    return bool(high - low <= 8 * np.spacing(max(abs(low), abs(high))))
+    low, high = values.min(axis=0), values.max(axis=0)
+    return high - low <= 8 * np.spacing(np.maximum(np.abs(low), np.abs(high)))

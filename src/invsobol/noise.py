@@ -32,7 +32,9 @@ class Noise:
 
     def levels(self, measurements: Sequence[str]) -> tuple[Array, Array]:
         """`std` and `relative` for each of the measurements, which must be all of them."""
-        return _per_measurement("std", self.std, measurements), _per_measurement("relative", self.relative, measurements)
+        return _per_measurement("std", self.std, measurements), _per_measurement(
+            "relative", self.relative, measurements
+        )
 
     def variance(self, y: pd.DataFrame) -> Array:
         """Noise variance of each noise-free value; 0 in text and true/false columns."""

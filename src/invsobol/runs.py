@@ -130,7 +130,9 @@ class Runs:
         columns = [name for name in rows.columns if _failed(rows[[name]]).any()]
         found = f"{len(rows):,} of {len(self):,} runs have a missing or infinite value in {listing(columns)}"
         if not allowed:
-            raise ValueError(f"{found}: rows {listing(rows.index.tolist())}. Fix them, or set drop_failed to drop them.")
+            raise ValueError(
+                f"{found}: rows {listing(rows.index.tolist())}. Fix them, or set drop_failed to drop them."
+            )
         warnings.warn(
             f"{found} and were dropped. This changes the prior: results describe only the runs that succeeded.",
             stacklevel=3,

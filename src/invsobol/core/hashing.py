@@ -18,6 +18,14 @@ def scatter(values: NDArray[np.integer]) -> Keys:
     return keys ^ (keys >> np.uint64(31))
 
 
+def row_fingerprints(values: Array) -> Keys:
+    """A hash of each row's values, rounded to about nine digits so that it survives a trip through a text file."""
+    fingerprints = np.zeros(len(values), dtype=np.uint64)
+    for column, multiplier in zip(values.T, scatter(np.arange(values.shape[1])) | np.uint64(1), strict=True):
+        fingerprints += ((column.view(np.uint64) + np.uint64(2**19)) >> np.uint64(20)) * multiplier
+    return fingerprints
+
+
 def rank_keys(columns: Iterable[Array]) -> Keys:
     """A key per row that depends neither on units and offsets nor on the order of rows and columns."""
     return scatter(np.sum([scatter(_oriented_ranks(column)) for column in columns], axis=0, dtype=np.uint64))

@@ -89,7 +89,9 @@ class Mixture:
             whitener=whitener,
             precision=precision,
             slopes=slopes,
-            residual=replace(wanted, means=wanted.means - _apply(slopes, seen.means), factors=wanted.factors @ latent_root),
+            residual=replace(
+                wanted, means=wanted.means - _apply(slopes, seen.means), factors=wanted.factors @ latent_root
+            ),
         )
 
 
@@ -97,7 +99,7 @@ class Mixture:
 class Regression:
     """Eq. 5: given G values, T targets follow a mixture of Gaussians around K affine maps.
 
-    Results have the rows of `values` on their last axis. Pass `values` through `blocks` to keep memory flat.
+    Pass `values` through `blocks` to keep memory flat.
     """
 
     log_peaks: Array  # (K,): log of pi_k N(c*_k; c*_k, Gamma*_k)
@@ -125,6 +127,12 @@ class Regression:
     def component_means(self, values: Array) -> Array:
         """A* y + b*, shape (K, T, n)."""
         return _affine(self.slopes, self.residual.means, values)
+
+    def mean(self, values: Array, weights: Array) -> Array:
+        """Eq. 8, shape (n, T). Averaging the maps first avoids an array of K x T x n."""
+        n_components, n_targets, n_given = self.slopes.shape
+        slopes = (weights.T @ self.slopes.reshape(n_components, -1)).reshape(len(values), n_targets, n_given)
+        return np.einsum("ntg,ng->nt", slopes, values) + weights.T @ self.residual.means
 
 
 def normalise(log_weights: Array) -> tuple[Array, Array]:

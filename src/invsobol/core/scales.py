@@ -27,23 +27,24 @@ class Scales:
     @classmethod
     def standardising(cls, values: Array) -> "Scales":
         zeros = np.zeros(values.shape[1])
-        return cls(values.mean(axis=0), values.std(axis=0), zeros > 0, zeros, zeros + 1)
+        spread = values.std(axis=0)
+        return cls(values.mean(axis=0), np.where(spread > 0, spread, 1), zeros > 0, zeros, zeros + 1)
 
-    @classmethod
-    def unskewing(cls, values: Array, *, logarithmic: Mask) -> "Scales":
+    def unskewed(self, values: Array, *, extremes: tuple[Array, Array], logarithmic: Mask) -> "Scales":
         """Bends each skewed column as near to normal as it gets, or where `logarithmic`, as strongly as it can."""
-        scales = cls.standardising(values)
-        standard = scales.forward(values)
+        scales = self.take(np.arange(values.shape[1]))
+        plain = Scales.standardising(values)
+        standard = plain.forward(values)
         skewness = (standard * standard * standard).mean(axis=0)
         for column in np.flatnonzero(np.abs(skewness) > _SKEWED):
-            edge = values[:, column].min() if skewness[column] > 0 else values[:, column].max()
+            edge = extremes[int(skewness[column] < 0)][column]
             offsets = values[:, column] - edge
             widths = np.quantile(np.abs(offsets), _WIDTH_QUANTILES)
             if not (widths[0] > 0 and np.all(np.diff(widths) > 0)):  # Heaps of equal values gain nothing.
                 continue
             bent = np.arcsinh(offsets / widths[:, None])
             cost = np.log(bent.std(axis=1)) + np.log(np.hypot(offsets, widths[:, None])).mean(axis=1)
-            if cost.min() < np.log(scales.width[column]):
+            if cost.min() < np.log(plain.width[column]):
                 best = 0 if logarithmic[column] else cost.argmin()
                 scales.centre[column], scales.width[column], scales.bent[column] = edge, widths[best], True
                 scales.shift[column], scales.spread[column] = bent[best].mean(), bent[best].std()

@@ -1,0 +1,159 @@
+"""A fitted GLLiM, with what it takes to speak the user's names and units."""
+
+import json
+import zipfile
+from dataclasses import asdict, dataclass, fields, replace
+from os import PathLike
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from invsobol.core.arrays import Array, Mask, Seed
+from invsobol.core.hashing import Keys
+from invsobol.core.mixture import Mixture
+from invsobol.core.scales import Scales
+from invsobol.encoding import Encoding
+from invsobol.noise import Noise
+from invsobol.runs import Runs
+
+if TYPE_CHECKING:
+    from invsobol.posterior import Posterior
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of a fit, with every "auto" settled."""
+
+    n_components: int
+    covariance: str
+    transform: str
+    add_noise: str
+    max_iter: int
+    tol: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Surrogate:
+    """What `invsobol.fit` returns."""
+
+    mixture: Mixture  # On the scale of `scales`. Noise is in it only if it was added before fitting.
+    scales: Scales
+    encoding: Encoding
+    noise: Noise
+    settings: Recipe
+    low: Array  # The range of each of the mixture's columns in the training runs, in the user's units.
+    high: Array
+    seen: Keys  # Fingerprints of the training runs.
+    history: Array  # EM's mean log-likelihood on the standardised scale: at the start and after each iteration.
+    converged: bool
+    n_free: int
+
+    def __repr__(self) -> str:
+        return (
+            f"<Surrogate: {self.recipe}; {'converged' if self.converged else 'stopped'} after {self.n_iter} iterations>"
+        )
+
+    @property
+    def n_iter(self) -> int:
+        return len(self.history) - 1
+
+    @property
+    def n_components(self) -> int:
+        """May be fewer than were asked for, since empty components are dropped."""
+        return len(self.mixture.weights)
+
+    @property
+    def covariance(self) -> str:
+        return self.settings.covariance
+
+    @property
+    def transform(self) -> str:
+        return self.settings.transform
+
+    @property
+    def recipe(self) -> str:
+        noise = f", noise added {self.settings.add_noise} fitting" if self.noise else ""
+        return f"K={self.settings.n_components}, covariance={self.covariance}, transform={self.transform}{noise}"
+
+    def with_noise(self, noise: Noise) -> "Surrogate":
+        """The same fit for another level of noise."""
+        if noise != self.noise and self.noise and self.settings.add_noise == "before":
+            raise ValueError('This surrogate has its noise built in. Fit with add_noise="after" to change the noise.')
+        noise.levels(self.encoding.measurements)
+        return (
+            self
+            if noise == self.noise
+            else replace(self, noise=noise, settings=replace(self.settings, add_noise="after"))
+        )
+
+    def joint(self) -> Mixture:
+        """The mixture of the parameters and the noisy measurements."""
+        if not self.noise or self.settings.add_noise == "before":
+            return self.mixture
+        std, relative = self.encoding.noise_levels(self.noise)
+        variances = self.mixture.component_variances()
+        return self.mixture.plus_noise(
+            self.scales.noise_variance(self.mixture.means, variances, std=std, relative=relative)
+        )
+
+    def has_seen(self, runs: Runs) -> Mask:
+        return np.isin(self.encoding.fingerprints(runs), self.seen)
+
+    def log_likelihood(self, runs: Runs) -> float:
+        """Mean log density of (x, y) in the user's units, under `joint`. Constant columns don't count."""
+        return self.mean_log_density(self.encoding.matrix(runs))
+
+    def mean_log_density(self, values: Array) -> float:
+        log_density = self.joint().log_density(self.scales.forward(values))
+        return float(log_density.mean() + self.scales.log_slope(values).sum() / len(values))
+
+    def bic(self, runs: Runs) -> float:
+        """Bayesian information criterion on the training runs; lower is better."""
+        return float(self.n_free * np.log(len(runs)) - 2 * len(runs) * self.log_likelihood(runs))
+
+    def indices(self, *, n_draws: int = 1024, rng: Seed = 0) -> pd.DataFrame:
+        """The paper's first-order indices: those of the surrogate itself, in both directions."""
+        from invsobol.paper import paper_indices
+
+        return paper_indices(self, n_draws=n_draws, rng=rng)
+
+    def posterior(self, observed: Any, uncertainties: Any = None) -> "Posterior":
+        """The parameters' distribution given each row of `observed` (Kugler et al. 2020, eq. 5)."""
+        from invsobol.posterior import Posterior
+
+        return Posterior(self, observed, uncertainties)
+
+    def save(self, file: str | PathLike | IO[bytes]) -> None:
+        """Writes a NumPy .npz archive with no pickled part. NumPy adds the suffix to a name that lacks it."""
+        header = {name: asdict(getattr(self, name)) for name in ("encoding", "noise", "settings")}
+        text = json.dumps(
+            header | {"format_version": FORMAT_VERSION, "converged": self.converged, "n_free": self.n_free}
+        )
+        arrays = vars(self.mixture) | vars(self.scales) | {name: getattr(self, name) for name in _ARRAYS}
+        np.savez(file, header=np.frombuffer(text.encode(), dtype=np.uint8), **arrays)
+
+    @classmethod
+    def load(cls, file: str | PathLike | IO[bytes]) -> "Surrogate":
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:  # type: ignore[arg-type]
+                header = json.loads(archive["header"].tobytes())
+                if header["format_version"] > FORMAT_VERSION:
+                    raise ValueError(f"its format, {header['format_version']}, needs a newer invsobol")
+                return cls(
+                    mixture=Mixture(**{field.name: archive[field.name] for field in fields(Mixture)}),
+                    scales=Scales(**{field.name: archive[field.name] for field in fields(Scales)}),
+                    encoding=Encoding(**header["encoding"]),
+                    noise=Noise(**header["noise"]),
+                    settings=Recipe(**header["settings"]),
+                    converged=header["converged"],
+                    n_free=header["n_free"],
+                    **{name: archive[name] for name in _ARRAYS},
+                )
+        except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
+            raise ValueError(f"{file} can't be read as a surrogate: {error}.") from error
+
+
+_ARRAYS = ("low", "high", "seen", "history")
