@@ -62,6 +62,10 @@ def test_each_form_gives_the_clean_table(saved, form, expected):
     assert_frame_equal(read_table(saved(SAVED_AS[form]), expected), TABLE)
 
 
+def test_blanks_after_commas_are_not_the_separator(saved):
+    assert read_header(saved("name, incidence, azimuth\na, 0, 180\nb, 0, 120\n")) == ["name", "incidence", "azimuth"]
+
+
 def test_columns_get_the_expected_spelling(saved):
     path = saved("inputs,inputs,outputs,outputs\n POROSITY ,Grain  Size,Band_1,band_2\n" + BODY)
     assert_frame_equal(read_table(path, EXPECTED), TABLE)
@@ -91,6 +95,8 @@ def test_patterns_take_brackets_as_text_and_must_match():
         (CLEAN.replace("2.5", "2,5"), r"row 3 has 5 cells, but the header \(row 1\) has 4"),
         (CLEAN.replace("band_2", "band_1"), "several columns are named 'band_1'"),
         ('band_1,note\n1,a\n2,b\n3,c\n4,"big\n5,d\n', "row 5 opens a quote"),
+        ("porosity,band_1\n(1.5),3\n2.5-,4\n", r"row 2, column 'porosity': '\(1.5\)' is not a plain"),
+        ("band_1,porosity\n" + "".join(f"1,{i}.5 mm\n" for i in range(30)), "row 2, column 'porosity'.*units"),
         (BODY, "row 1 holds only numbers"),
         (HEADER, "no rows below the header"),
         ("", "the file is empty"),
@@ -172,6 +178,13 @@ def test_wide_table_is_refused(saved):
     names = [f"y{i}" for i in range(limits.MAX_MEASUREMENTS + 1)]
     with pytest.raises(ValueError, match="measurements are past the limit"):
         read_runs(saved(",".join(["x", *names]) + "\n" + "1," * len(names) + "1\n"), ["x"], ["y*"])
+
+
+def test_row_of_totals_is_not_a_run(saved):
+    table = pd.DataFrame(np.random.default_rng(0).random((300, 2)), columns=["x", "y"])
+    table.loc["Total"] = table.sum().round(2)
+    with pytest.raises(ValueError, match="row 302 holds the totals"):
+        read_runs(saved(table.to_csv()), ["x"], ["y"])
 
 
 def test_runs_name_their_gaps_or_drop_them(saved):

@@ -12,7 +12,9 @@ Cells: TypeAlias = pa.ChunkedArray
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "-nan", "null", "<na>"])
 _BOOLEANS = pa.array(["true", "false"])
 # Wider than what can be read, so that a column of 1,234.5 or 12 % is reported rather than taken for text.
-_LIKE_A_NUMBER = r"(?i)^[+\x{2212}-]?(inf|infinity|[.,]?\pN[\pN.,'\x{2019}\pZ]*([ed][+-]?\d+)?%?)$"
+_LIKE_A_NUMBER = r"(?i)^[(+\x{2212}-]?(inf|infinity|[.,]?\pN[\pN.,\x{ff0e}'\x{2019}\pZ]*([ed][+-]?\d+)?[%)-]?)$"
+_WITH_A_UNIT = r"^[\p{Sc}<>~\pZ+-]*\d[\d.,]*([eE][+-]?\d+)?[^\d]{0,12}\d?$"
+_FEW_CATEGORIES = 20  # up to here, 5 mm and 10 mm may be meant as names
 _PADDED_CODE = r"^0\d+$"
 _EXACT_DIGITS = r"^-?\d{16,}$"
 
@@ -24,10 +26,10 @@ class UnreadableCell(Exception):
         self.position = position
         if kind == pa.bool_():
             problem = "is neither true nor false, as the rest of the column is. Correct it."
-        elif pc.match_substring_regex(cell.strip(), _LIKE_A_NUMBER).as_py():
+        elif pc.match_substring_regex(cell.strip(), f"{_LIKE_A_NUMBER}|{_WITH_A_UNIT}").as_py():
             mark = "comma" if decimal == "," else "point"
             problem = (
-                f"is not a plain number with a decimal {mark}. Write numbers like 1234{decimal}5 throughout, "
+                f"is not a plain number with a decimal {mark}. Write numbers like -1234{decimal}5 throughout, "
                 "without thousands separators or units."
             )
         else:
@@ -52,7 +54,8 @@ def value_type(cells: Cells, decimal: str) -> pa.DataType:
     if _fits(cells, pa.float64(), decimal):
         return pa.float64()
     distinct = pc.unique(_blank_missing(cells)).drop_null()
-    numbers = pc.sum(pc.match_substring_regex(distinct, _LIKE_A_NUMBER)).as_py()
+    pattern = _LIKE_A_NUMBER if len(distinct) <= _FEW_CATEGORIES else f"{_LIKE_A_NUMBER}|{_WITH_A_UNIT}"
+    numbers = pc.sum(pc.match_substring_regex(distinct, pattern)).as_py()
     if 2 * numbers >= len(distinct):
         return pa.float64()
     return pa.bool_() if pc.all(pc.is_in(pc.utf8_lower(distinct), _BOOLEANS)).as_py() else pa.string()

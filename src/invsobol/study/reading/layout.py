@@ -82,6 +82,8 @@ def _read_as(lines: Sequence[str], separator: str, expected: Expected) -> tuple[
 
     header_at = max(list(filled)[: _SAMPLE_LINES // 5], key=header_score)
     header = _without_comment_mark(filled[header_at], separator, expected)
+    if separator == BLANKS and len(header) > 1 and all(name.endswith(SEPARATORS) for name in header[:-1]):
+        return None  # `a, b, c`: the blanks only pad another separator
     body = [cells for at, cells in filled.items() if at > header_at]
     if body and not any(header[width:]) and max(used, default=0) < len(header):  # stray separators at the end
         header = (header + [""] * width)[:width]

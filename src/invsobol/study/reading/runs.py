@@ -22,6 +22,7 @@ def read_runs(
     frame = table.read([*x_names, *y_names], numbered=True)
     with table.errors_named():
         _refuse_gaps(frame, drop_failed)
+        _refuse_totals(frame)
         frame = frame.reset_index(drop=True)
         return Runs(frame[x_names], frame[y_names], drop_failed=drop_failed)
 
@@ -59,6 +60,14 @@ def _refuse_gaps(frame: pd.DataFrame, drop_failed: bool) -> None:
             f"{len(rows):,} of {len(frame):,} runs (rows {shown}). Fill them in, or set `drop_failed: true` "
             "to leave these runs out, which changes the prior."
         )
+
+
+def _refuse_totals(frame: pd.DataFrame) -> None:
+    """A spreadsheet's last row of sums would pass for one extreme run, and dominate every variance."""
+    numbers = frame.select_dtypes("number")
+    sums = pd.Series({name: column.iloc[:-1].sum() for name, column in numbers.items()})
+    if len(frame) >= limits.MIN_RUNS and sums.any() and np.allclose(numbers.iloc[-1], sums, rtol=1e-3, atol=0):
+        raise ValueError(f"row {frame.index[-1]} holds the totals of the rows above it. Delete it.")
 
 
 def _gaps(column: pd.Series) -> pd.Series:
