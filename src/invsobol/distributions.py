@@ -13,7 +13,7 @@ import pandas as pd
 from invsobol.core.arrays import Array
 
 
-class Marginal(Protocol):
+class Invertible(Protocol):
     def ppf(self, u: Array) -> Any:
         """The value at each quantile."""
 
@@ -42,13 +42,16 @@ class Choice:
     def ppf(self, u: Array) -> Any:
         return self.values.to_numpy()[np.searchsorted(np.cumsum(self.weights)[:-1], u, side="right")]
 
-    def cdf(self, values: Any) -> Array:
-        """The middle of each value's step. A number between two values counts as the nearer one."""
-        if self.values.dtype.kind in "iuf":
-            position = np.abs(np.subtract.outer(np.asarray(values, dtype=float), self.values.to_numpy())).argmin(axis=1)
+    def quantile_of(self, values: pd.Series, within: Array) -> Array:
+        """A point `within` (0 to 1) each value's step. A number between two values counts as the nearer one."""
+        if self.values.dtype.kind in "biuf":
+            position = np.abs(np.subtract.outer(values.to_numpy(float), self.values.to_numpy(float))).argmin(axis=1)
         else:
             position = self.values.get_indexer(values)
-        return (np.cumsum(self.weights) - self.weights / 2)[position]
+        return np.cumsum(self.weights)[position] - self.weights[position] * within
+
+
+Marginal = Invertible | Choice
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from invsobol.core.arrays import Array
+from invsobol.core.arrays import Array, Seed
 from invsobol.distributions import Choice, as_marginal, distribution
 
 __all__ = ["Choice", "Prior", "as_prior", "distribution"]
@@ -56,12 +56,16 @@ class Prior:
             x[list(group)[-1]] = left
         return pd.DataFrame(x)
 
-    def to_unit(self, x: pd.DataFrame) -> Array:
-        """The inverse of `from_unit`. A value outside the prior goes to the nearest face of the cube."""
+    def to_unit(self, x: pd.DataFrame, *, rng: Seed = 0) -> Array:
+        """The inverse of `from_unit`. A choice goes anywhere in its step, and a value outside the prior to an edge."""
         from scipy import special
 
         n = len(self.marginals)
-        axes = [marginal.cdf(x[name].to_numpy()) for name, marginal in self.marginals.items()]
+        jitters = np.random.default_rng(rng).random((n, len(x)))
+        axes = [
+            marginal.quantile_of(x[name], jitter) if isinstance(marginal, Choice) else marginal.cdf(x[name].to_numpy())
+            for (name, marginal), jitter in zip(self.marginals.items(), jitters, strict=True)
+        ]
         for group in self.fractions:
             left = np.ones(len(x))
             for name, alpha, alpha_after in _breaks(group):
@@ -119,5 +123,5 @@ def _cholesky(names: list[str], correlations: Mapping[tuple[str, str], float]) -
         return np.linalg.cholesky(matrix)
     except np.linalg.LinAlgError:
         raise ValueError(
-            "The correlations contradict each other: their matrix is not positive definite. Pairs not listed count as 0."
+            "The correlations contradict each other: their matrix is not positive definite. Other pairs count as 0."
         ) from None

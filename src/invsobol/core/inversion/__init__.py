@@ -1,0 +1,1 @@
+"""The posterior of many observations at once: from the mixture, then corrected against the simulator."""

@@ -1,0 +1,154 @@
+"""Moments, quantiles and draws of posterior mixtures that are cut off at the prior's bounds."""
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import ndtr, ndtri
+
+from invsobol.core.arrays import Array, Indices, Mask
+from invsobol.core.inversion.components import Components
+from invsobol.core.mixture import Mixture
+from invsobol.core.scales import Scales
+
+_FAR = 5.0  # Standard deviations beyond which a Gaussian counts as empty.
+_SMALLEST_STD = 1e-6
+_TOLERANCE = 0.02  # In normal scores, before the last Newton step, which leaves about its square.
+_MAX_STEPS = 40
+_MAX_REDRAWS = 8
+_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(20)
+
+
+def mass_inside(mixture: Mixture, low: Array, high: Array) -> Array:
+    """The share of each component within the bounds, taking the columns as independent. Shape (K,)."""
+    stds = np.maximum(np.sqrt(mixture.component_variances()), _SMALLEST_STD)
+    return (ndtr((high - mixture.means) / stds) - ndtr((low - mixture.means) / stds)).prod(axis=1)
+
+
+class Bounded:
+    """`components` with each parameter truncated to [low, high], on the mixture's own scale.
+
+    A component loses weight by as much as it lies further outside than it did in the prior (`prior_mass`), so a
+    solution outside the bounds gives way to one inside. Arrays have shape (L, M, n).
+    """
+
+    def __init__(self, components: Components, low: Array, high: Array, prior_mass: Array) -> None:
+        self.components, self.low, self.high = components, low[:, None, None], high[:, None, None]
+        self.stds = np.maximum(components.stds(), _SMALLEST_STD)
+        # From further out, the little that reaches the bounds would be lost in rounding.
+        self.means = np.clip(components.means, self.low - _FAR * self.stds, self.high + _FAR * self.stds)
+        self.start, self.end = (self.low - self.means) / self.stds, (self.high - self.means) / self.stds
+        self.below, self._start_density = _tail(self.start)
+        above, self._end_density = _tail(-self.end)
+        self.mass = np.maximum(1 - self.below - above, 1e-12)
+        weights = components.weights * np.maximum(self.mass.prod(axis=0), 1e-100) / prior_mass[components.origins]
+        self.inside = weights.sum(axis=0)
+        self.weights = weights / self.inside
+        self.centres, self.variances = self._truncated_moments()
+
+    def _truncated_moments(self) -> tuple[Array, Array]:
+        shift = (self._start_density - self._end_density) / self.mass
+        narrowing = (self.end * self._end_density - self.start * self._start_density) / self.mass + shift**2
+        return self.means + self.stds * shift, self.stds**2 * np.maximum(1 - narrowing, 1e-12)
+
+    def component_moments(self, scales: Scales) -> tuple[Array, Array]:
+        """Mean and variance of each component in the user's units."""
+        width = scales.width[:, None, None]
+        means, variances = scales.centre[:, None, None] + width * self.centres, width**2 * self.variances
+        for i in np.flatnonzero(scales.bent):  # By quadrature.
+            start, end = np.maximum(self.start[i], -_FAR - 1), np.minimum(self.end[i], _FAR + 1)
+            scores = start + (end - start) * (_NODES[:, None, None] + 1) / 2
+            weights = _NODE_WEIGHTS[:, None, None] * _density(scores)
+            weights /= weights.sum(axis=0)
+            values = scales.take(np.array([i])).backward(self.means[i] + self.stds[i] * scores)
+            means[i] = (weights * values).sum(axis=0)
+            variances[i] = (weights * (values - means[i]) ** 2).sum(axis=0)
+        return means, variances
+
+    def quantiles(self, levels: Array) -> Array:
+        """Shape (len(levels), L, n). Newton's method on normal scores, which takes one step for one Gaussian."""
+        mean, variance = pooled(self.weights, self.centres, self.variances)
+        shares = self.weights / self.mass
+        offset = np.einsum("lmn,lmn->ln", shares, self.below).ravel()
+        means, sharpness, shares = (
+            a.transpose(1, 0, 2).reshape(len(self.weights), -1) for a in (self.means, 1 / self.stds, shares)
+        )
+        lowest = np.maximum(self.low[:, 0], (self.means - (_FAR + 2) * self.stds).min(axis=1)).ravel()
+        highest = np.minimum(self.high[:, 0], (self.means + (_FAR + 2) * self.stds).max(axis=1)).ravel()
+        found = [
+            _find_quantile(
+                score, (mean + score * np.sqrt(variance)).ravel(), lowest, highest, offset, means, sharpness, shares
+            )
+            for score in ndtri(levels)
+        ]
+        return np.reshape(found, (len(levels), *mean.shape))
+
+    def sample(self, n_draws: int, rng: Generator, *, flattening: float = 1.0) -> Array:
+        """Shape (n, n_draws, L). With `flattening` below 1, light components get more than their share."""
+        n_parameters, _, n_rows = self.means.shape
+        chosen = rng.permuted(resample(self.weights.T**flattening, n_draws, rng), axis=1).ravel()
+        rows = np.repeat(np.arange(n_rows), n_draws)
+        roots = np.linalg.cholesky(self.components.covariances.T + _SMALLEST_STD**2 * np.eye(n_parameters))
+        low, high = self.low.ravel(), self.high.ravel()
+        draws, left = np.empty((len(rows), n_parameters)), np.arange(len(rows))
+        for _ in range(_MAX_REDRAWS):
+            at = rows[left], chosen[left]
+            draws[left] = self.means.T[at]
+            for j in range(n_parameters):
+                draws[left] += roots[..., j][at] * rng.standard_normal((len(left), 1))
+            left = left[((draws[left] < low) | (draws[left] > high)).any(axis=1)]
+        # What lies mostly outside is drawn one parameter at a time.
+        at = rows[left], chosen[left]
+        levels = self.below.T[at] + self.mass.T[at] * rng.random((len(left), n_parameters))
+        draws[left] = self.means.T[at] + self.stds.T[at] * ndtri(levels)
+        return np.clip(draws, low, high).reshape(n_rows, n_draws, n_parameters)
+
+
+def pooled(weights: Array, means: Array, variances: Array) -> tuple[Array, Array]:
+    """Mean and variance, shape (L, n), of mixtures with `weights` (M, n) and moments (L, M, n)."""
+    mean = np.einsum("mn,lmn->ln", weights, means)
+    return mean, np.einsum("mn,lmn->ln", weights, variances + (means - mean[:, None]) ** 2)
+
+
+def resample(weights: Array, n_draws: int, rng: Generator) -> Indices:
+    """For each row of `weights`, `n_draws` sorted positions, each as near to its share as whole numbers allow."""
+    reached = np.cumsum(weights, axis=1)
+    counts = np.diff(np.floor(reached / reached[:, -1:] * n_draws + rng.random((len(weights), 1))), prepend=0)
+    return np.repeat(np.arange(weights.size) % weights.shape[1], counts.astype(int).ravel()).reshape(-1, n_draws)
+
+
+def _find_quantile(score: float, guess: Array, low: Array, high: Array, offset: Array, *mixture: Array) -> Array:
+    """Solves cdf = ndtr(score) for each column, halving the bracket wherever Newton's step would leave it."""
+    found, left = np.empty(len(guess)), np.arange(len(guess))
+    for _ in range(_MAX_STEPS):
+        guess = np.where((guess > low) & (guess < high), guess, (low + high) / 2)
+        means, sharpness, shares = mixture
+        scores = (guess - means) * sharpness
+        reached = ndtri(np.clip(np.einsum("mn,mn->n", shares, ndtr(scores)) - offset, 1e-15, 1 - 1e-15))
+        slope = np.einsum("mn,mn,mn->n", shares, sharpness, _density(scores)) / _density(reached)
+        low, high = np.where(reached < score, guess, low), np.where(reached < score, high, guess)
+        guess = guess + (score - reached) / np.maximum(slope, 1e-100)
+        found[left] = np.clip(guess, low, high)
+        unsettled = np.flatnonzero(np.abs(score - reached) > _TOLERANCE)
+        if not len(unsettled):
+            break
+        left, guess, low, high, offset = (
+            left[unsettled],
+            guess[unsettled],
+            low[unsettled],
+            high[unsettled],
+            offset[unsettled],
+        )
+        mixture = tuple(values.take(unsettled, axis=1) for values in mixture)
+    return found
+
+
+def _tail(scores: Array) -> tuple[Array, Array]:
+    """The normal distribution function and density, computed only where they aren't as good as 0."""
+    near: Mask = scores > -_FAR
+    mass, density = np.zeros((2, *scores.shape))
+    scores = scores[near]
+    mass[near], density[near] = ndtr(scores), _density(scores)
+    return mass, density
+
+
+def _density(scores: Array) -> Array:
+    return np.exp(-0.5 * np.minimum(scores * scores, 200)) * (2 * np.pi) ** -0.5
