@@ -1,0 +1,118 @@
+"""Polar maps over viewing geometries: the inverse indices (Kugler et al. 2020, Figure 1) and the selection."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.lines import Line2D
+
+from invsobol.models.hapke import named_geometries
+from invsobol.study.figures.sky import Sky, place
+from invsobol.study.figures.style import (
+    BLUE,
+    GREY,
+    SHARES,
+    WIDTH,
+    Plot,
+    grid_shape,
+    leading,
+    legend,
+    new_figure,
+    panels,
+    short,
+)
+from invsobol.study.result_tables import ResultTables
+
+_MOST_ROWS = 8
+_HOW_TO_READ = "The radius is the emergence and the angle the azimuth, in degrees; a star marks the source."
+
+
+def placed_measurements(geometries: pd.DataFrame | None, measurements: Sequence[str]) -> pd.DataFrame:
+    """The angles of those measurements that are named after a geometry, indexed by name."""
+    if geometries is None:
+        return pd.DataFrame()
+    try:
+        angles = named_geometries(geometries).set_index("name")
+    except ValueError as error:  # the user's own simulator may follow other conventions
+        warnings.warn(f"No polar maps were drawn. {error}", stacklevel=2)
+        return pd.DataFrame()
+    return angles.assign(azimuth=angles["azimuth"] % 360)[angles.index.isin(measurements)]
+
+
+def plots(results: ResultTables, geometries: pd.DataFrame) -> Iterator[Plot]:
+    yield _inverse_indices(results, geometries)
+    if results.selection_order:
+        yield _chosen_geometries(results, geometries)
+
+
+def _by_incidence(geometries: pd.DataFrame) -> list[tuple[str, float | None, pd.DataFrame]]:
+    """Title, incidence and geometries of each map. Too many incidences are gathered in ranges."""
+    incidence = geometries["incidence"]
+    keys = incidence if incidence.nunique() <= _MOST_ROWS else pd.cut(incidence, 4, labels=False)
+    maps = []
+    for _, rows in geometries.groupby(keys):
+        low, high = rows["incidence"].min(), rows["incidence"].max()
+        title = f"Incidence {low:.3g}°" + (f" to {high:.3g}°" if high > low else "")
+        maps.append((title, None if high > low else low, rows))
+    return maps
+
+
+def _inverse_indices(results: ResultTables, geometries: pd.DataFrame) -> Plot:
+    sky, maps = Sky.around(geometries), _by_incidence(geometries)
+    parameters, note = leading(results.parameters, 8, "parameters")
+    inverse = results.of_kind("first_order", "inverse").set_index("given")
+    panel_width = min(2.6, max(1.75, WIDTH / len(parameters)))
+    figure = new_figure(0.62 + len(maps) * panel_width * sky.aspect, max(3, panel_width * len(parameters)))
+    columns = figure.subplots(len(maps), len(parameters), squeeze=False).T
+    for axes, parameter in zip(columns, parameters, strict=True):
+        indices = inverse[inverse["target"] == parameter].reindex(geometries.index)
+        scale = _colour_scale(indices)
+        for ax, (title, incidence, rows) in zip(axes, maps, strict=True):
+            sky.draw_frame(ax, incidence)
+            sky.draw_values(ax, rows, indices["estimate"][rows.index].to_numpy(), scale)
+            if parameter == parameters[0]:
+                ax.set_ylabel(title, fontsize=7)
+        axes[0].set_title(short(parameter), fontweight="bold")
+        bar = figure.colorbar(
+            ScalarMappable(scale, SHARES), cax=axes[-1].inset_axes((0.14, -0.1, 0.76, 0.065)), location="bottom"
+        )
+        bar.set_label("Inverse index", fontsize=7)
+        bar.ax.locator_params(nbins=3)
+        bar.ax.spines[:].set_visible(False)
+    caption = (
+        f"The share of each parameter's variance that the measurement at one geometry explains. {_HOW_TO_READ} "
+        f"Each parameter has its own colour scale, and directions far from any geometry are left blank.{note}"
+    )
+    return Plot("inverse_indices", figure, "Inverse indices by viewing geometry", caption)
+
+
+def _colour_scale(indices: pd.DataFrame) -> Normalize:
+    """Spans the estimates, and at least two intervals, so that sampling error isn't drawn as a pattern."""
+    indices = indices[["estimate", "ci_low", "ci_high"]].fillna(0)
+    low, high = indices["estimate"].min(), indices["estimate"].max()
+    span = max(high - low, 2 * (indices["ci_high"] - indices["ci_low"]).median(), 0.002)
+    low = 0 if low < 0.2 * span else min(low, 1 - span)
+    return Normalize(low, max(high, low + span))
+
+
+def _chosen_geometries(results: ResultTables, geometries: pd.DataFrame) -> Plot:
+    sky, maps = Sky.around(geometries), _by_incidence(geometries)
+    steps = pd.Series(results.selection_order)
+    n_rows, n_columns = grid_shape(len(maps), 2)
+    figure = new_figure(0.3 + n_rows * (0.25 + 3.5 * sky.aspect), 3.6 * n_columns)
+    for ax, (title, incidence, rows) in zip(panels(figure, len(maps), 2), maps, strict=True):
+        sky.draw_frame(ax, incidence)
+        ax.set_title(title)
+        ax.scatter(*place(rows["emergence"], rows["azimuth"]), s=7, color=GREY, linewidths=0)
+        for name, row in rows[rows.index.isin(steps.index)].iterrows():
+            x, y = place(row["emergence"], row["azimuth"])
+            ax.scatter(x, y, s=95, color=BLUE, edgecolors="white", linewidths=0.5, zorder=4)
+            ax.text(x, y, str(steps[name]), color="white", ha="center", va="center_baseline", fontsize=6.5, zorder=5)
+    dots = (BLUE, 8, "Chosen, with its step"), (GREY, 3, "Not chosen")
+    legend(figure, [(Line2D([], [], ls="", marker="o", color=c, ms=size), label) for c, size, label in dots])
+    caption = f"The geometries that together explain most of the parameters. {_HOW_TO_READ}"
+    if (steps == 0).any():
+        caption += " Step 0 marks those already measured."
+    return Plot("chosen_geometries", figure, "The chosen geometries", caption)
