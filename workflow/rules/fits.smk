@@ -25,6 +25,7 @@ rule choose:
         directory("results/cache/choose/{key}"),
     log:
         "results/logs/choose/{key}.log",
+    threads: 2  # Nothing else is ready to run, and a fit is the same on any number of threads.
     conda:
         ENVIRONMENT
     resources:

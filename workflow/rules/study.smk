@@ -1,13 +1,12 @@
 """The rules of a study. The plan (invsobol.study.planning.plan) gives each job its key, inputs and settings."""
 
-import sys
-
 from invsobol.study.planning.launch import Study
 
 study = Study(config, workflow.configfiles, is_main=workflow.is_main_process)
 
-# Keys hold the library versions of the environment that Snakemake runs in, so jobs must run there too.
-ENVIRONMENT = sys.prefix
+# Keys hold the library versions of the environment that Snakemake runs in, so jobs run there too. The file
+# documents that environment, and Snakemake is never asked to deploy another.
+ENVIRONMENT = None if workflow.deployment_settings.deployment_method else "../../environment.yml"
 
 # Keys tell when a result is out of date, and file dates don't.
 upstream = lambda wildcards: [ancient(entry) for entry in study.inputs(wildcards)]

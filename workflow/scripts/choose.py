@@ -1,8 +1,5 @@
-from invsobol.fitting import cross_fit
-
 from invsobol.study.jobs.columns import make_noise
-from invsobol.study.jobs.fits import cached_fit, training_runs
-from invsobol.study.jobs.fitted import save_surrogates
+from invsobol.study.jobs.fits import cached_cross_fit, save_surrogates
 from invsobol.study.jobs.job import running
 from invsobol.study.jobs.sweep import choose, join_batches
 from invsobol.study.storage import load_runs, write_table
@@ -15,5 +12,4 @@ with running(snakemake) as job:
     entry = fits.loc[fits["chosen"], "entry"].item()
     point = next(point for point in job.settings["fits"] if point["entry"] == entry)
     noise = make_noise(job.settings["noise"], runs.y)
-    surrogate = cached_fit(job, point, training_runs(runs, point["n_samples"]), noise)
-    save_surrogates(cross_fit(runs, surrogate, rng=point["seed"]), job.out)
+    save_surrogates(cached_cross_fit(job, point, runs, noise), job.out)

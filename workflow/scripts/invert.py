@@ -1,9 +1,9 @@
 from pathlib import Path
 
 from invsobol.study.inversion import invert
-
 from invsobol.study.jobs.columns import expand
-from invsobol.study.jobs.fitted import load_surrogates, selected_measurements
+from invsobol.study.jobs.fits import load_surrogates
+from invsobol.study.jobs.fitted import selected_measurements
 from invsobol.study.jobs.job import running
 from invsobol.study.jobs.priors import make_prior
 from invsobol.study.jobs.simulator import load_simulator
@@ -23,4 +23,5 @@ with running(snakemake) as job:
     tables = ["posterior", "observations", "solutions", "fitted", *(["draws"] if settings["n_draws"] else [])]
     out = {name: job.out / f"{name}.parquet" for name in tables}
     uncertainties = settings["uncertainties"] and Path(settings["uncertainties"])
-    invert(load_surrogates(job)[0], Path(settings["path"]), uncertainties, out, **options)
+    surrogate = load_surrogates(job.input("surrogates"))[0]
+    invert(surrogate, Path(settings["path"]), uncertainties, out, **options)

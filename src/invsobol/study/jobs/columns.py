@@ -7,20 +7,6 @@ from invsobol.noise import Noise
 from invsobol.study.reading import match_columns
 
 
-def check_names(
-    wanted: Iterable[tuple[str, str, list[str]]], parameters: Sequence[str], measurements: Sequence[str] | None
-) -> None:
-    """`wanted` holds each config key with its side and patterns. A simulator's measurements may be unknown yet."""
-    sides = {"parameters": parameters}
-    if measurements is not None:
-        sides |= {"measurements": measurements, "columns": [*parameters, *measurements]}
-    for key, side, patterns in wanted:
-        try:
-            expand(patterns if side in sides else None, sides.get(side, []))
-        except ValueError as error:
-            raise ValueError(f"{key}: {error}") from None
-
-
 def expand(patterns: Sequence[str] | None, columns: Iterable[str]) -> list[str] | None:
     return match_columns(patterns, list(columns)) if patterns else None
 

@@ -1,9 +1,10 @@
 """One fit of a sweep, cached on its own, so that many can share a job and none is ever repeated."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from invsobol.fitting import fit
+from invsobol.fitting import cross_fit, fit
 from invsobol.noise import Noise
 from invsobol.runs import Runs
 from invsobol.study.cache import new_entry, verify
@@ -16,13 +17,33 @@ def training_runs(runs: Runs, n_samples: int | None) -> Runs:
 
 
 def cached_fit(job: Job, point: dict[str, Any], training: Runs, noise: Noise) -> Surrogate:
-    """The surrogate at one `point` of the sweep. It is always read from its file, so a rerun sees the same numbers."""
-    entry = Path(point["entry"])
+    """The surrogate at one `point` of the sweep."""
+    options = job.settings["surrogate"] | {"n_components": point["n_components"], "rng": point["seed"]}
+    return _cached(job, Path(point["entry"]), lambda: [fit(training, noise=noise, **options)])[0]
+
+
+def cached_cross_fit(job: Job, point: dict[str, Any], runs: Runs, noise: Noise) -> list[Surrogate]:
+    """That surrogate, then its refits, so that each run is unseen by one of them."""
+    surrogate = cached_fit(job, point, training_runs(runs, point["n_samples"]), noise)
+    entry = Path(point["entry"] + job.settings["refits"])
+    return _cached(job, entry, lambda: cross_fit(runs, surrogate, rng=point["seed"]))
+
+
+def save_surrogates(surrogates: list[Surrogate], folder: Path) -> None:
+    for index, surrogate in enumerate(surrogates):
+        surrogate.save(folder / f"surrogate{index}.npz")
+
+
+def load_surrogates(folder: Path) -> list[Surrogate]:
+    return [Surrogate.load(path) for path in sorted(folder.glob("surrogate*.npz"))]
+
+
+def _cached(job: Job, entry: Path, make: Callable[[], list[Surrogate]]) -> list[Surrogate]:
+    """Always read back from the files, so that a later run sees the very same numbers."""
     if not entry.exists():
-        recipe = job.settings["surrogate"]
-        surrogate = fit(training, n_components=point["n_components"], noise=noise, rng=point["seed"], **recipe)
+        surrogates = make()
         job.check_sources()
         with new_entry(entry) as folder:
-            surrogate.save(folder / "surrogate.npz")
-        print(f"Fitted {entry.name} in {surrogate.n_iter} iterations", flush=True)
-    return Surrogate.load(verify(entry) / "surrogate.npz")
+            save_surrogates(surrogates, folder)
+        print(f"Fitted {entry.name}", flush=True)
+    return load_surrogates(verify(entry))

@@ -2,7 +2,9 @@
 
 import errno
 import os
+import resource
 import sys
+import time
 import traceback
 import warnings
 from collections.abc import Iterator
@@ -61,7 +63,10 @@ def logged(snakemake: Any) -> Iterator[None]:
         with Path(snakemake.log[0]).open("w") as log:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
+        start = time.process_time()
         yield
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1e-6 if sys.platform == "darwin" else 1024e-6)
+        print(f"Done in {time.process_time() - start:.2f} s of CPU after {start:.2f} s to start, within {peak:.0f} MB.")
     except (Exception, SystemExit) as error:  # A simulator may call sys.exit.
         message = f"{FAILED}{_cause(error)}\n"
         os.write(terminal, message.encode())

@@ -146,11 +146,11 @@ class Surrogate(Section):
     """How each surrogate is fitted. The paper's recipe is `diag`, `none` and `before`."""
 
     covariance: Literal["auto", "diag", "iso", "full", "factor"] = "auto"
-    """The form of each component's noise covariance."""
-    transform: Literal["auto", "none"] = "auto"
-    """`auto` may reshape skewed columns."""
+    """Each component's noise covariance: `diag`, `iso`, `full`, `factor`, or `auto` to choose by trial."""
+    transform: Literal["auto", "none", "normal", "log"] = "auto"
+    """`normal` and `log` reshape skewed columns, `none` leaves them, and `auto` tries all three."""
     add_noise: Literal["after", "before"] = "after"
-    """Add the noise to the fitted model, or to the runs before fitting."""
+    """Add the noise `after` the fit, to the model, or `before` it, to the runs."""
     max_iter: Count | None = None
     """The most EM iterations. By default that of `invsobol.fit`."""
     tol: Annotated[Real, Field(ge=0)] | None = None
@@ -202,7 +202,7 @@ class Observations(Section):
     """Use only these names or patterns. `selected` stands for those that `selection` chose. By default all."""
     refine: bool = True
     """Correct each posterior against the simulator, where the study has one."""
-    budget: Count | None = None
+    budget: Annotated[Whole, Field(ge=200, le=1_000_000)] | None = None
     """Simulator runs per observation for that correction. By default as in [inversion.md](inversion.md)."""
     n_draws: Seed = 0
     """Posterior draws to keep per observation, in `draws.parquet`."""

@@ -53,7 +53,10 @@ class Study:
         return asdict(self.plan.steps[wildcards.key])
 
     def inputs(self, wildcards: Any) -> list[str]:
-        return [entry for entries in self.plan.steps[wildcards.key].inputs.values() for entry in entries]
+        """A finished step needs none of its missing inputs. Snakemake would make them, and then repeat the step."""
+        step = self.plan.steps[wildcards.key]
+        inputs = [entry for entries in step.inputs.values() for entry in entries]
+        return [entry for entry in inputs if Path(entry).exists()] if Path(step.path).exists() else inputs
 
     def mem_mb(self, wildcards: Any, attempt: int) -> int:
         return request(self.plan, self.plan.steps[wildcards.key], attempt).mem_mb

@@ -15,7 +15,6 @@ from invsobol.study.planning.plan_runs import (
     plan_simulation,
     plan_table,
     prior_settings,
-    uses_selected,
 )
 from invsobol.study.planning.sources import Sources, code_of
 from invsobol.study.planning.steps import Plan
@@ -80,12 +79,13 @@ def _plan_fits(plan: Plan, config: Config, sizes: list[Any], runs: str, origin: 
         for k in components
     ]
     fits = [fit for cell in cells for fit in cell]
-    plan.side_entries += [fit["entry"] for fit in fits]
     n_rows = config.table.path.stat().st_size // _BYTES_PER_ROW if config.table else 0
     drops_runs = bool(config.simulator and config.simulator.drop_failed)
     optional = {"skip_too_large": config.sweep.n_components is None, "drops_runs": drops_runs}
     scores = [plan.add("fit", recipe | optional | {"fits": batch}, runs=runs) for batch in batches(cells, n_rows)]
-    return scores, plan.add("choose", recipe | {"fits": fits}, runs=runs, scores=scores)
+    refits = f"-refits-{key_of(runs)}"
+    plan.side_entries += [fit["entry"] + suffix for fit in fits for suffix in ("", refits)]
+    return scores, plan.add("choose", recipe | {"fits": fits, "refits": refits}, runs=runs, scores=scores)
 
 
 def _plan_answers(
@@ -103,15 +103,14 @@ def _plan_answers(
         answers["recoverability"] = plan.add("assess_recovery", common, **fitted)
     if observations := config.observations:
         settings = common | observations.model_dump(mode="json")
-        if config.selection and uses_selected(config):
+        uses_selected = config.selection and observations.measurements == ["selected"]
+        if config.selection and uses_selected:
             settings["made"] = config.selection.made
         reads = Sources.of_files([observations.path, observations.uncertainties])
         if model and observations.refine:
             settings |= {"simulator": model.settings, "prior": prior_settings(config)}
             reads |= model.sources
-        answers["posterior"] = plan.add(
-            "invert", settings, reads=reads, **selected if uses_selected(config) else fitted
-        )
+        answers["posterior"] = plan.add("invert", settings, reads=reads, **selected if uses_selected else fitted)
     return answers
 
 

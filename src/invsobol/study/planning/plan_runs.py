@@ -68,7 +68,7 @@ def plan_simulation(plan: Plan, config: Config, model: Model, n_runs: int) -> tu
         for start, stop in ranges
     ]
     settings: dict[str, Any] = {"starts": [start for start, _ in ranges], "drop_failed": config.simulator.drop_failed}
-    settings["wanted"] = wanted_names(config)
+    settings["names"] = naming_settings(config)  # Only checked, so not in the key.
     origin = key_of(key, plan.code_of("gather_runs").content())
     runs = plan.add("gather_runs", settings, name=f"{origin}-{n_runs}", sample=sample, chunks=entries)
     return runs, runs if config.simulator.drop_failed else origin
@@ -80,23 +80,9 @@ def prior_settings(config: Config) -> dict[str, Any]:
     return {"marginals": marginals} | config.model_dump(include={"correlations", "fractions"})
 
 
-def wanted_names(config: Config) -> list[tuple[str, str, list[str]]]:
-    """Each key that names columns, with the side that they must be on."""
-    wanted = [(f"noise.{key}", "measurements", list(value)) for key, value in config.noise]
-    wanted += [(f"indices.groups.{name}", "columns", members) for name, members in config.indices.groups.items()]
-    among = [name for name in config.indices.among or [] if name not in config.indices.groups]
-    wanted.append(("indices.among", "columns", among))
-    if selection := config.selection:
-        wanted.append(("selection.parameters", "parameters", selection.parameters or []))
-        for key in ("candidates", "made", "costs"):
-            wanted.append((f"selection.{key}", "measurements", list(getattr(selection, key) or [])))
-    if config.observations and not uses_selected(config):
-        wanted.append(("observations.measurements", "measurements", config.observations.measurements or []))
-    return wanted
-
-
-def uses_selected(config: Config) -> bool:
-    return bool(config.selection and config.observations and config.observations.measurements == ["selected"])
+def naming_settings(config: Config) -> dict[str, Any]:
+    """The sections that name columns."""
+    return config.model_dump(mode="json", include={"noise", "indices", "selection", "observations"})
 
 
 def _code(simulator: Simulator) -> Sources:

@@ -1,24 +1,22 @@
 """Checks of a config that need the library or the user's files. They run only when there is work to do."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from invsobol import limits
-from invsobol.study.jobs.columns import check_names
+from invsobol.study.jobs.names import about, check_names
 from invsobol.study.jobs.priors import make_prior
 from invsobol.study.planning.config import Config
 from invsobol.study.planning.plan import DEFAULT_RUNS
-from invsobol.study.planning.plan_runs import prior_settings, wanted_names
+from invsobol.study.planning.plan_runs import naming_settings, prior_settings
 from invsobol.study.reading import read_header, split_columns
 from invsobol.study.summary import read_summary
 
 
 def check_study(config: Config, runs_entry: Path) -> None:
     if table := config.table:
-        with _about("table"):
+        with about("table"):
             header = read_header(table.path, [*table.parameters, *table.measurements])
-        with _about(f"table: {table.path}"):
+        with about(f"table: {table.path}"):
             parameters, columns = split_columns(header, table.parameters, table.measurements)
         measurements: list[str] | None = columns
     else:
@@ -28,10 +26,10 @@ def check_study(config: Config, runs_entry: Path) -> None:
         )
         if len(parameters) > limits.MAX_PARAMETERS:
             raise ValueError(f"prior: has {len(parameters):,} parameters, and the limit is {limits.MAX_PARAMETERS:,}")
-    check_names(wanted_names(config), parameters, measurements)
+    check_names(naming_settings(config), parameters, measurements)
     _check_sweep(config, len(parameters))
     if (observations := config.observations) and measurements:
-        with _about("observations.path"):
+        with about("observations.path"):
             if not set(read_header(observations.path, measurements)) & set(measurements):
                 raise ValueError(
                     f"{observations.path} has no measurement's column; name them as in {measurements[0]!r}"
@@ -47,11 +45,3 @@ def _check_sweep(config: Config, n_parameters: int) -> None:
             f"sweep: K = {n_components} needs at least {needed:,} runs, not {sizes[0]:,}; "
             "raise n_samples or lower n_components"
         )
-
-
-@contextmanager
-def _about(key: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{key}: {error}") from None

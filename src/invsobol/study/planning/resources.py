@@ -26,7 +26,8 @@ def _need(plan: Plan, step: Step) -> tuple[float, float]:
     """Beyond the interpreter and its libraries, with a margin of about two for memory and five for time."""
     settings = step.settings
     n_runs, n_columns = _shape(plan)
-    largest_k = max(fit["n_components"] for fit in plan.steps[Path(plan.entry("choose")).name].settings["fits"])
+    fits = plan.steps[Path(plan.entry("choose")).name].settings["fits"]
+    largest_k = max(fit["n_components"] for fit in fits)
     table_mb = 8e-6 * n_runs * n_columns
     mixture_mb = 8e-6 * largest_k * n_columns * min(n_columns, 200)
 
@@ -49,8 +50,7 @@ def _need(plan: Plan, step: Step) -> tuple[float, float]:
             file_mb = 1e-6 * Path(settings["path"]).stat().st_size
             return 1200 + 40 * mixture_mb, 600 + (6000 if "simulator" in settings else 10) * file_mb
         case "plot" | "write_report" | "aggregate":
-            n_fits = len(plan.side_entries)
-            return 600 + 0.01 * n_fits * n_columns, 60
+            return 600 + 0.01 * len(fits) * n_columns, 60
         case _:
             return 10 * table_mb, 2 * table_mb
 

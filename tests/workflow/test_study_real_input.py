@@ -1,0 +1,89 @@
+"""Whole studies: the shipped configs and examples, and other people's data."""
+
+import shutil
+
+import pandas as pd
+import pytest
+import yaml
+from study_folder import REPO, StudyFolder, outside_data
+
+from invsobol.study.cli import init
+from invsobol.study.storage import read_provenance
+
+
+def from_template(template, tmp_path):
+    init(tmp_path / "study", template)
+    return StudyFolder(tmp_path / "study")
+
+
+def test_the_default_study_matches_the_reference_indices(tmp_path):
+    study = from_template("hapke", tmp_path)
+    study.configure(sweep={"n_samples": [16384], "n_components": [2, 5]}, recoverability=False, indices=None)
+    outcome = study.run()
+    joined = study.table("indices").merge(pd.read_csv(REPO / "tests/data/hapke_indices.csv"))
+    assert len(joined) == 288
+    assert (joined.estimate - joined.reference).abs().max() < 0.002
+    assert study.table("selection").measurement.nunique() == 5
+    assert study.table("sweep").groupby("n_components").gllim.count().to_dict() == {2: 288, 5: 288}
+    assert study.table("fits").query("chosen").n_components.item() == 5
+    note = "The best K, 5, is the largest tried"
+    assert note in outcome.text and note in (study.path / "results/report.html").read_text()
+
+
+def test_the_papers_recipe_from_another_directory(tmp_path):
+    shutil.copytree(REPO / "workflow/resources", tmp_path / "workflow/resources")
+    small = "sweep={n_samples: [1024], n_components: [5], seeds: [0]}"
+    options = ["--configfile", "configs/paper.yaml", "--directory", str(tmp_path), "--config", small]
+    StudyFolder(REPO).run(*options, "--until", "choose")
+    fits = pd.read_parquet(StudyFolder(tmp_path).entries("choose")[0] / "fits.parquet")
+    assert "diag" in fits.surrogate.item()
+    assert not StudyFolder(REPO).run(*options, "--dry-run").planned & {"select_measurements", "assess_recovery"}
+
+
+def test_the_fingerprinting_example(tmp_path):
+    study = from_template("fingerprinting", tmp_path)
+    study.run()
+    assert study.table("indices").query("direction == 'inverse'").given.nunique() == 300
+    # Just after the inversion pulse the signal is proportional to the flip angle, and knows nothing of T1 yet.
+    assert study.index("t_5", "B1").estimate > 0.5 > study.index("t_5", "T1").estimate
+
+
+def test_the_table_example(tmp_path):
+    study = from_template("table", tmp_path)
+    study.run()
+    assert study.index("band_1900", "moisture").estimate > 0.6 > study.index("band_450", "moisture").estimate
+    assert {"group", "total", "shapley"} <= set(study.table("indices").kind)
+    assert 1 < study.table("fits").n_components.max() <= 100
+    assert set(study.table("fits").n_samples) == {1500}
+
+
+def test_steel_fatigue(tmp_path):
+    expected = {"Kf": 0.04, "sigma_res": 0.50, "Rp0.2": 0.11, "R": 0.28}
+    table = {"path": str(outside_data("stress/stress.csv")), "parameters": list(expected), "measurements": "delta_sig"}
+    config = {"table": table, "sweep": {"n_components": 10}, "recoverability": False}
+    study = StudyFolder.create(tmp_path / "study", config)
+    study.run()
+    assert {name: study.index(name, "delta_sig").estimate for name in expected} == pytest.approx(expected, abs=0.02)
+
+
+def test_inverting_laboratory_spectra_at_four_incidences(tmp_path):
+    data = outside_data("jsc1")
+    study = from_template("hapke", tmp_path)
+    for name in ("observations.csv", "uncertainties.csv"):
+        pd.read_csv(data / name).iloc[::30].to_csv(study.path / name, index=False)
+    simulator = yaml.safe_load((study.path / "config.yaml").read_text())["simulator"]
+    study.configure(
+        simulator=simulator | {"files": {"geometries": str(data / "geometries.csv")}, "chunk_size": 4096},
+        sweep={"n_samples": 4096, "n_components": 20},
+        observations={"path": "observations.csv", "uncertainties": "uncertainties.csv"},
+        indices=None,
+        selection=None,
+        recoverability=False,
+    )
+    study.run()
+    assert len(study.table("indices").query("kind == 'first_order'")) == 2 * 4 * 71
+    posterior = study.table("posterior")
+    assert len(posterior) == 7 * 4 and posterior.ess.notna().all()
+    albedo = posterior.query("parameter == 'omega'").merge(pd.read_csv(data / "best_fit.csv"), on="wavelength_nm")
+    assert len(albedo) and (albedo["mean"] - albedo["omega"]).abs().max() < 0.03
+    assert read_provenance(study.path / "results/tables/posterior.parquet")["config"]["observations"]["refine"]
