@@ -50,6 +50,7 @@ def log_axis(ax: Axes, ticks: Sequence[float] = ()) -> None:
     positive = sorted(tick for tick in ticks if tick > 0)
     if positive and len(positive) < len(ticks):
         ax.set_xscale("symlog", linthresh=positive[0], linscale=0.4)
+        ax.set_xlim(-0.3 * positive[0], 1.3 * positive[-1])
     else:
         ax.set_xscale("log")
     if len(ticks):
@@ -87,7 +88,7 @@ def heat_map(ax: Axes, matrix: pd.DataFrame) -> AxesImage:
     ax.spines[:].set_visible(False)
     if n_columns <= 12 and n_rows <= 20:
         for (row, column), value in np.ndenumerate(values):
-            colour = "white" if abs(value) > 0.45 * reach else "black"
+            colour = "white" if abs(value) > 0.5 * reach else "black"
             ax.text(column, row, "n/a" if np.isnan(value) else f"{value:z.2f}", ha="center", va="center", color=colour)
     return image
 

@@ -4,8 +4,10 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from invsobol.models.hapke import named_geometries
@@ -63,29 +65,40 @@ def _inverse_indices(results: ResultTables, geometries: pd.DataFrame) -> Plot:
     sky, maps = Sky.around(geometries), _by_incidence(geometries)
     parameters, note = leading(results.parameters, 8, "parameters")
     inverse = results.of_kind("first_order", "inverse").set_index("given")
-    panel_width = min(2.6, max(1.75, WIDTH / len(parameters)))
-    figure = new_figure(0.62 + len(maps) * panel_width * sky.aspect, max(3, panel_width * len(parameters)))
-    columns = figure.subplots(len(maps), len(parameters), squeeze=False).T
-    for axes, parameter in zip(columns, parameters, strict=True):
+    figure, axes_by_parameter = _map_grid(len(parameters), len(maps), sky)
+    for axes, parameter in zip(axes_by_parameter, parameters, strict=True):
         indices = inverse[inverse["target"] == parameter].reindex(geometries.index)
         scale = _colour_scale(indices)
         for ax, (title, incidence, rows) in zip(axes, maps, strict=True):
             sky.draw_frame(ax, incidence)
             sky.draw_values(ax, rows, indices["estimate"][rows.index].to_numpy(), scale)
-            if parameter == parameters[0]:
-                ax.set_ylabel(title, fontsize=7)
+            if len(maps) > 1 and parameter == parameters[0]:
+                ax.set_ylabel(title.replace(" to ", "\nto "), fontsize=7)
         axes[0].set_title(short(parameter), fontweight="bold")
-        bar = figure.colorbar(
-            ScalarMappable(scale, SHARES), cax=axes[-1].inset_axes((0.14, -0.1, 0.76, 0.065)), location="bottom"
-        )
-        bar.set_label("Inverse index", fontsize=7)
-        bar.ax.locator_params(nbins=3)
-        bar.ax.spines[:].set_visible(False)
+        below = axes[-1].inset_axes((0.16, -0.08, 0.71, 0.055))
+        bar = figure.colorbar(ScalarMappable(scale, SHARES), cax=below, location="bottom")
+        bar.set_label("Inverse index", fontsize=7, labelpad=2)
+        below.locator_params(nbins=5 if len(maps) == 1 else 3)
+        below.spines[:].set_visible(False)
+    if len(maps) == 1:
+        figure.supxlabel(f"{maps[0][0]} (★). Radius: emergence. Angle: azimuth.", fontsize=7.5)
     caption = (
         f"The share of each parameter's variance that the measurement at one geometry explains. {_HOW_TO_READ} "
         f"Each parameter has its own colour scale, and directions far from any geometry are left blank.{note}"
     )
     return Plot("inverse_indices", figure, "Inverse indices by viewing geometry", caption)
+
+
+def _map_grid(n_parameters: int, n_maps: int, sky: Sky) -> tuple[Figure, list[list[Axes]]]:
+    """Each parameter's maps: in a column, or in large panels if there is one incidence."""
+    if n_maps == 1:
+        n_rows, n_columns = grid_shape(n_parameters, 3)
+        width = min(3.6, WIDTH / n_columns)
+        figure = new_figure(0.25 + n_rows * (0.7 + width * sky.aspect), width * n_columns)
+        return figure, [[ax] for ax in panels(figure, n_parameters, 3)]
+    width = min(2.6, max(1.75, WIDTH / n_parameters))
+    figure = new_figure(0.7 + n_maps * width * sky.aspect, max(3, width * n_parameters))
+    return figure, figure.subplots(n_maps, n_parameters, squeeze=False).T.tolist()
 
 
 def _colour_scale(indices: pd.DataFrame) -> Normalize:
@@ -101,11 +114,11 @@ def _chosen_geometries(results: ResultTables, geometries: pd.DataFrame) -> Plot:
     sky, maps = Sky.around(geometries), _by_incidence(geometries)
     steps = pd.Series(results.selection_order)
     n_rows, n_columns = grid_shape(len(maps), 2)
-    figure = new_figure(0.3 + n_rows * (0.25 + 3.5 * sky.aspect), 3.6 * n_columns)
+    figure = new_figure(0.4 + n_rows * (0.35 + 3.5 * sky.aspect), 3.6 * n_columns)
     for ax, (title, incidence, rows) in zip(panels(figure, len(maps), 2), maps, strict=True):
         sky.draw_frame(ax, incidence)
         ax.set_title(title)
-        ax.scatter(*place(rows["emergence"], rows["azimuth"]), s=7, color=GREY, linewidths=0)
+        ax.plot(*place(rows["emergence"], rows["azimuth"]), "o", color=GREY, markersize=2.7, markeredgewidth=0)
         for name, row in rows[rows.index.isin(steps.index)].iterrows():
             x, y = place(row["emergence"], row["azimuth"])
             ax.scatter(x, y, s=95, color=BLUE, edgecolors="white", linewidths=0.5, zorder=4)

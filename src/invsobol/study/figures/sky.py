@@ -44,25 +44,28 @@ class Sky:
         ax.plot(*place(self.radius, arc), color="0.3", linewidth=0.5)
         label = partial(ax.text, fontsize=6, color="0.25", ha="center", va="center")
         for spoke in spokes:
-            label(*place(self.radius * (1.17 if spoke in (135, 180, 225) else 1.12), spoke), f"{spoke}°")
+            x, y = place(1.03 * self.radius, spoke)
+            across, up = np.sign(np.round([x, y])).astype(int)
+            label(x, y, f"{spoke}°", ha=("center", "left", "right")[across], va=("center", "bottom", "top")[up])
         if self.span == 180:
             ax.plot([-self.radius, self.radius], [0, 0], color="0.3", linewidth=0.5)
-        for ring in (0, *rings):
-            label(-ring, -0.12 * self.radius, f"{ring:g}")
+        for ring in rings:
+            label(-ring, -0.04 * self.radius, f"{ring:g}", va="top")
         if incidence is not None:
-            ax.plot(incidence, -0.1 * self.radius, "*", color="#f5b800", markersize=7, mec="0.2", mew=0.4)
+            ax.plot(incidence, -0.09 * self.radius, "*", color="#f5b800", markersize=7, mec="0.2", mew=0.4)
         bottom = -0.2 if self.span == 180 else -1.2
-        ax.set(xlim=(-1.32 * self.radius, 1.22 * self.radius), ylim=(bottom * self.radius, 1.2 * self.radius))
+        ax.set(xlim=(-1.36 * self.radius, 1.2 * self.radius), ylim=(bottom * self.radius, 1.2 * self.radius))
         ax.set(aspect="equal", xticks=[], yticks=[])
         ax.spines[:].set_visible(False)
 
     def draw_values(self, ax: Axes, geometries: pd.DataFrame, values: np.ndarray, scale: Normalize) -> None:
         """A cell for each geometry of a grid, or a disc for each of a scatter. Nothing is interpolated."""
         emergence, azimuth = geometries["emergence"].to_numpy(), geometries["azimuth"].to_numpy()
+        x, y = place(emergence, azimuth)
         on_grid = len(set(emergence)) * len(set(azimuth)) <= 4 * len(geometries)
         if not on_grid or geometries["incidence"].nunique() > 1:
             size = np.clip(1200 / len(values), 3, 25)
-            ax.scatter(*place(emergence, azimuth), s=size, c=values, cmap=SHARES, norm=scale, edgecolors="0.3", lw=0.2)
+            ax.scatter(x, y, s=size, c=values, cmap=SHARES, norm=scale, edgecolors="0.3", lw=0.2)
             return
         inner, outer = _cell_edges(emergence, _EMERGENCE_REACH)
         start, end = _cell_edges(azimuth, _AZIMUTH_REACH, period=360)
@@ -73,7 +76,7 @@ class Sky:
         cells = [Wedge((0, 0), high, first, last, width=high - low) for low, high, first, last in edges]
         ax.add_collection(PatchCollection(cells, array=values, cmap=SHARES, norm=scale, edgecolors="face", lw=0.2))
         if len(values) <= 150:
-            ax.scatter(*place(emergence, azimuth), s=2.2, c="white", edgecolors="0.2", linewidths=0.25, zorder=3)
+            ax.scatter(x, y, s=2.5, c="white", edgecolors="0.2", linewidths=0.25, zorder=3)
 
 
 def place(emergence: ArrayLike, azimuth: ArrayLike) -> np.ndarray:

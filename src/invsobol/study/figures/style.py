@@ -10,6 +10,7 @@ import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.font_manager import fontManager
 
@@ -17,7 +18,7 @@ WIDTH = 7.2  # inches: two journal columns
 COLOURS = [sns.color_palette("colorblind")[i] for i in (0, 1, 2, 3, 4, 9, 5, 8)]
 BLUE, ORANGE, GREEN, RED = COLOURS[:4]
 GREY = "0.5"
-SHARES = sns.color_palette("mako_r", as_cmap=True).with_extremes(bad="0.75")
+SHARES = ListedColormap(sns.color_palette("mako_r", 256)[:220]).with_extremes(bad="0.75")  # stops short of black
 DIRECTIONS = {
     "inverse": "Inverse: share of a parameter's variance",
     "direct": "Direct: share of a measurement's variance",
