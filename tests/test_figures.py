@@ -9,7 +9,7 @@ from PIL import Image
 from invsobol.study.figures import draw_figures, plots
 from invsobol.study.figures.numeric_axis import find_series
 from invsobol.study.figures.sky import place
-from invsobol.study.figures.style import journal_style
+from invsobol.study.figures.style import journal_style, short_names
 from invsobol.study.result_tables import ResultTables
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -67,6 +67,12 @@ def test_names_stay_text_in_legends(drawn):
     labels = figure.legends[0].get_texts()
     assert [label.get_text() for label in labels] == made_up.AWKWARD
     assert not any(label.get_parse_math() for label in labels)
+
+
+def test_long_names_keep_what_tells_them_apart():
+    names = [f"temperature of the {side} sensor [K]" for side in ("upper", "lower")]
+    assert short_names(names) == ["…upper sensor [K]", "…lower sensor [K]"]
+    assert short_names(["band_1", "band_2"]) == ["band_1", "band_2"]
 
 
 def test_polar_maps_put_each_value_at_its_geometry_and_nowhere_else(drawn):

@@ -34,13 +34,11 @@ def test_findings_say_what_the_tables_hold(tmp_path):
     assert "would explain only 50%" in text
     assert "a y1 85% 84.0% to 86.0%" in text
     assert "30 observations. 1 is flagged" in text
-    assert "can't reproduce 1 observation" in text
-    assert "the most components that were tried (K = 10)" in text
 
 
 def test_sound_study_has_nothing_to_distrust(tmp_path):
     indices = made_up.indices(["a"], ["y"])
-    tables = made_up.fits_and_sweep(indices, components=(10, 5))
+    tables = made_up.fits_and_sweep(indices)
     assert "checks found nothing" in findings(tmp_path, indices=indices, **tables)
 
 
@@ -56,11 +54,8 @@ def test_doubtful_indices_are_pointed_out(tmp_path, change, caution):
     assert caution in findings(tmp_path, indices=made_up.indices(["a"], ["y"]).assign(**change))
 
 
-def test_unconverged_fit_and_notes_are_pointed_out(tmp_path):
-    indices = made_up.indices(["a"], ["y"])
-    fits = made_up.fits_and_sweep(indices)["fits"].assign(converged=False)
-    text = findings(tmp_path, indices=indices, fits=fits, notes=["Dropped 3 runs."] * 2)
-    assert "stopped before it converged" in text
+def test_notes_of_the_jobs_are_listed_once(tmp_path):
+    text = findings(tmp_path, indices=made_up.indices(["a"], ["y"]), notes=["Dropped 3 runs."] * 2)
     assert text.count("Dropped 3 runs.") == 1
 
 

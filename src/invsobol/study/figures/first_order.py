@@ -13,11 +13,11 @@ from invsobol.study.figures.style import (
     WIDTH,
     Plot,
     grid_shape,
+    heading,
     leading,
     legend,
     new_figure,
     panels,
-    short,
 )
 from invsobol.study.result_tables import ResultTables
 
@@ -33,12 +33,13 @@ def _heat_map(results: ResultTables) -> Plot:
     n_measurements = len(results.measurements)
     height = 2 * marks.heat_map_height(len(results.parameters)) + 0.9
     figure = new_figure(height, min(WIDTH, 3.6 + 0.45 * n_measurements))
-    for ax, (direction, title) in zip(figure.subplots(2), DIRECTIONS.items(), strict=True):
+    axes = figure.subplots(2)
+    for ax, (direction, title) in zip(axes, DIRECTIONS.items(), strict=True):
         rows = results.pairs[results.pairs["direction"] == direction]
-        image = marks.heat_map(ax, marks.wide(rows, "parameter", "measurement"))
-        figure.colorbar(image, ax=ax, label="Index", aspect=12, pad=0.02).ax.spines[:].set_visible(False)
+        image = marks.heat_map(ax, marks.wide(rows, "parameter", "measurement"), results.pairs["estimate"].max())
         ax.set_title(title, loc="left")
         ax.label_outer(remove_inner_ticks=True)
+    figure.colorbar(image, ax=axes, label="First-order index", aspect=25, pad=0.02).ax.spines[:].set_visible(False)
     caption = (
         "Top: how much of each parameter's variance one measurement explains on its own. Bottom: how much of each "
         "measurement's variance one parameter explains. 0 is nothing and 1 is everything."
@@ -65,7 +66,7 @@ def _strongest(results: ResultTables) -> Plot:
         marks.bars(ax, np.arange(n_bars) - 0.19, inverse.reindex(best), BLUE, 0.38)
         marks.bars(ax, np.arange(n_bars) + 0.19, direct.reindex(best), ORANGE, 0.38)
         marks.name_rows(ax, best)
-        ax.set(title=short(name), xlabel="First-order index", xlim=(0, max(ax.get_xlim()[1], 0.02)))
+        ax.set(title=heading(name), xlabel="First-order index", xlim=(0, max(ax.get_xlim()[1], 0.02)))
     legend(figure, [(Patch(color=BLUE), "Inverse"), (Patch(color=ORANGE), "Direct")])
     caption = (
         f"For each {side}, the {other}s with the largest inverse index: the share of the parameter's variance that "

@@ -7,7 +7,7 @@ from matplotlib.figure import SubFigure
 from matplotlib.typing import ColorType
 
 from invsobol.study.figures import marks
-from invsobol.study.figures.style import BLUE, DIRECTIONS, ORANGE, Plot, grid_shape, new_figure, panels, short
+from invsobol.study.figures.style import BLUE, DIRECTIONS, ORANGE, Plot, grid_shape, heading, new_figure, panels
 from invsobol.study.glossary import KINDS
 from invsobol.study.result_tables import ResultTables
 
@@ -51,12 +51,12 @@ def _bar_panels(part: SubFigure, rows: pd.DataFrame, colour: ColorType) -> None:
         largest = shares.loc[shares["estimate"].abs().nlargest(_MOST_BARS).index]
         marks.bars(ax, range(len(largest)), largest, colour, 0.7)
         marks.name_rows(ax, list(largest["given"]))
-        ax.set(title=short(target), xlim=limits)
+        ax.set(title=heading(target), xlim=limits)
 
 
 def _heat_map(part: SubFigure, rows: pd.DataFrame) -> None:
     matrix = marks.wide(rows, "given", "target")
     largest = matrix.abs().max(axis=1).nlargest(_MOST_HEAT_MAP_ROWS).index
     ax = part.subplots()
-    image = marks.heat_map(ax, matrix[matrix.index.isin(largest)])
+    image = marks.heat_map(ax, matrix[matrix.index.isin(largest)], rows["estimate"].abs().max())
     part.colorbar(image, ax=ax, label="Share", aspect=12, pad=0.02).ax.spines[:].set_visible(False)

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 from matplotlib.typing import ColorType
 from numpy.typing import ArrayLike
 
-from invsobol.study.figures.style import SHARES, short
+from invsobol.study.figures.style import SHARES, short_names
 
 MOST_CELLS = 400  # across a heat map, so that each is still a few pixels wide
 
@@ -31,7 +31,7 @@ def bars(ax: Axes, y: ArrayLike, rows: pd.DataFrame, colour: ColorType, height: 
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
-    ax.set_yticks(range(len(names)), [short(name, 20) for name in names])
+    ax.set_yticks(range(len(names)), short_names(names))
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     ax.locator_params(axis="x", nbins=4)
@@ -40,8 +40,8 @@ def name_rows(ax: Axes, names: Sequence[str]) -> None:
 def name_ticks(axis: Axis, names: Sequence[object], most: int) -> None:
     """Label positions 0, 1, ... with `names`, or with evenly spaced ones where there are more than `most`."""
     positions = range(0, len(names), -(-len(names) // most))
-    labels = [short(names[i]) for i in positions]
-    crowded = axis.axis_name == "x" and len(labels) * (max(map(len, labels)) + 2) > 2 * most  # type: ignore[attr-defined]
+    labels = short_names([names[i] for i in positions])
+    crowded = isinstance(axis, XAxis) and len(labels) * (max(map(len, labels)) + 2) > 2 * most
     axis.set_ticks(positions, labels, rotation=90 if crowded else 0)
 
 
@@ -65,13 +65,16 @@ def wide(rows: pd.DataFrame, index: str, columns: str) -> pd.DataFrame:
     return matrix.reindex(index=rows[index].unique(), columns=rows[columns].unique())
 
 
-def heat_map(ax: Axes, matrix: pd.DataFrame) -> AxesImage:
-    """Past `MOST_CELLS` columns a cell shows the largest of its neighbours, so that no lone peak is lost."""
+def heat_map(ax: Axes, matrix: pd.DataFrame, reach: float) -> AxesImage:
+    """Colours span up to `reach`.
+
+    Past `MOST_CELLS` columns a cell shows the largest of its neighbours, so that no lone peak is lost.
+    """
     values = matrix.to_numpy(dtype=float)
     n_rows, n_columns = values.shape
     pooled = -(-n_columns // MOST_CELLS)
     cells = np.fmax.reduceat(values, np.arange(0, n_columns, pooled), axis=1)
-    reach = max(np.nanmax(np.abs(values), initial=0), 0.01)
+    reach = np.fmax(reach, 0.1)  # else indices near zero would look large
     signed = np.nanmin(values, initial=0) < -0.05 * reach
     image = ax.imshow(
         cells,

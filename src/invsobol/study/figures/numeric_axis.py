@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from invsobol.study.figures import marks
-from invsobol.study.figures.style import COLOURS, DIRECTIONS, Plot, legend, new_figure, short
+from invsobol.study.figures.style import COLOURS, DIRECTIONS, Plot, legend, new_figure, short, short_names
 from invsobol.study.result_tables import ResultTables
 
 # A hyphen after a letter or digit joins, as in band-450. Elsewhere it is a sign, as in t_-1.
@@ -55,10 +55,12 @@ def plots(results: ResultTables, axis_label: str | None) -> Iterator[Plot]:
             ]
             if _is_geometric(numbers.to_numpy()):
                 marks.log_axis(ax)
-            ax.set(xlabel=axis_label or short(pattern.replace("*", "").strip("_- ")) or "Measurement", ylim=(0, 1.02))
+            ax.set(
+                xlabel=axis_label or short(pattern.replace("*", "").strip("_- "), 44) or "Measurement", ylim=(0, 1.02)
+            )
             ax.set_title(title if row[0].get_subplotspec().is_first_row() else "", loc="left")
-        row[0].set_ylabel("First-order index" + (f", {short(pattern, 16)}" if len(series) > 1 else ""))
-    legend(figure, [(line, short(name)) for line, name in zip(lines, parameters, strict=True)])
+        row[0].set_ylabel("First-order index" + (f"\n{short(pattern, 36)}" if len(series) > 1 else ""))
+    legend(figure, list(zip(lines, short_names(parameters), strict=True)))
     caption = (
         "Left: how much of each parameter's variance the one measurement at that point explains. Right: how much of "
         "that measurement's variance each parameter explains. Bands are confidence intervals, and may be thinner than "

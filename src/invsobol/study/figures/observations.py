@@ -16,6 +16,7 @@ from invsobol.study.figures.style import (
     RED,
     Plot,
     grid_shape,
+    heading,
     leading,
     legend,
     new_figure,
@@ -68,7 +69,7 @@ def _parameters(results: ResultTables) -> Plot:
             (entries["Separate solutions"],) = ax.plot(x, modes["mean"], "o", ms=2.5, mfc="none", mec=GREEN, mew=0.6)
         if len(flagged := rows[rows["flag"] != ""]):
             (entries["Flagged"],) = ax.plot(flagged["x"], flagged["mean"], "x", color=RED, ms=3.5, mew=0.7)
-        ax.set_ylabel(short(parameter))
+        ax.set_ylabel(heading(parameter))
         if axis.names:
             marks.name_ticks(ax.xaxis, axis.names, 20)
         elif pd.api.types.is_integer_dtype(axis.positions):

@@ -16,11 +16,11 @@ from invsobol.study.figures.style import (
     WIDTH,
     Plot,
     grid_shape,
+    heading,
     leading,
     legend,
     new_figure,
     panels,
-    short,
 )
 from invsobol.study.result_tables import ResultTables
 
@@ -42,7 +42,7 @@ def _selection(selection: pd.DataFrame) -> Plot:
         rows = selection[selection["target"] == target]
         (ranked,) = ax.plot(rows["step"], rows["ranked_estimate"], "s--", color=ORANGE, markersize=3)
         chosen = marks.band(ax, rows["step"], rows, BLUE, marker="o")
-        ax.set(title=short(target), ylim=(-0.02, 1.03), ylabel="" if i % n_columns else _EXPLAINED)
+        ax.set(title=heading(target), ylim=(-0.02, 1.03), ylabel="" if i % n_columns else _EXPLAINED)
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         ax.set_xlabel("Measurements added" if selection["step"].min() == 0 else "Measurements")
         ax.grid(axis="y", color="0.92", linewidth=0.5)
@@ -64,7 +64,7 @@ def _recoverability(table: pd.DataFrame) -> Plot:
         row, column = divmod(i, n_columns)
         share, error = figure.add_subplot(grid[2 * row, column]), figure.add_subplot(grid[2 * row + 1, column])
         marks.band(share, rows["noise_level"], rows, BLUE, marker="o")
-        share.set(title=short(parameter), ylim=(-0.02, 1.03), ylabel="" if column else _EXPLAINED)
+        share.set(title=heading(parameter), ylim=(-0.02, 1.03), ylabel="" if column else _EXPLAINED)
         error.plot(rows["noise_level"], rows["error"], "o-", color=BLUE, markersize=3)
         prior = error.axhline(rows["prior_std"].iloc[0], color=ORANGE, linestyle="--", linewidth=1)
         error.set(ylim=(0, None), ylabel="" if column else "Error left, own units")

@@ -19,11 +19,11 @@ from invsobol.study.figures.style import (
     WIDTH,
     Plot,
     grid_shape,
+    heading,
     leading,
     legend,
     new_figure,
     panels,
-    short,
 )
 from invsobol.study.result_tables import ResultTables
 
@@ -74,7 +74,7 @@ def _inverse_indices(results: ResultTables, geometries: pd.DataFrame) -> Plot:
             sky.draw_values(ax, rows, indices["estimate"][rows.index].to_numpy(), scale)
             if len(maps) > 1 and parameter == parameters[0]:
                 ax.set_ylabel(title.replace(" to ", "\nto "), fontsize=7)
-        axes[0].set_title(short(parameter), fontweight="bold")
+        axes[0].set_title(heading(parameter), fontweight="bold")
         below = axes[-1].inset_axes((0.16, -0.08, 0.71, 0.055))
         bar = figure.colorbar(ScalarMappable(scale, SHARES), cax=below, location="bottom")
         bar.set_label("Inverse index", fontsize=7, labelpad=2)

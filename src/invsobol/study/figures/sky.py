@@ -54,7 +54,7 @@ class Sky:
         if incidence is not None:
             ax.plot(incidence, -0.09 * self.radius, "*", color="#f5b800", markersize=7, mec="0.2", mew=0.4)
         bottom = -0.2 if self.span == 180 else -1.2
-        ax.set(xlim=(-1.36 * self.radius, 1.2 * self.radius), ylim=(bottom * self.radius, 1.2 * self.radius))
+        ax.set(xlim=(-1.32 * self.radius, 1.32 * self.radius), ylim=(bottom * self.radius, 1.2 * self.radius))
         ax.set(aspect="equal", xticks=[], yticks=[])
         ax.spines[:].set_visible(False)
 

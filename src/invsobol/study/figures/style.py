@@ -1,5 +1,7 @@
 """The look that all figures share, and how they are saved."""
 
+import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -99,6 +101,20 @@ def short(name: object, most: int = 24) -> str:
     """Long names keep both ends, which is where they differ."""
     text = " ".join(str(name).split())
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most - most // 2 - 1) :]}"
+
+
+def short_names(names: Sequence[object], most: int = 24) -> list[str]:
+    """Long names first lose the words that they all start with."""
+    words = [re.findall(r"[^\W_]+[\W_]*|[\W_]+", str(name)) for name in names]
+    n_shared = next((i for i, nth in enumerate(zip(*words, strict=False)) if len(set(nth)) > 1), 0)
+    if n_shared and max(len(str(name)) for name in names) > most:
+        names = ["…" + "".join(own[n_shared:]) for own in words]
+    return [short(name, most) for name in names]
+
+
+def heading(name: object) -> str:
+    """A name on as many lines as a narrow panel needs."""
+    return textwrap.fill(short(name, 56), 20)
 
 
 def leading(names: Sequence[str], most: int, what: str) -> tuple[list[str], str]:

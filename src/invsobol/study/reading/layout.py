@@ -44,7 +44,9 @@ def find_layout(file: TextIO, expected: Expected) -> Layout:
         raise ValueError("the file holds no table." if "".join(lines).strip() else "the file is empty.")
     (found, *_), layout = max(readings, key=lambda reading: reading[0])
     if not found and all(_NUMBER.fullmatch(name) for name in layout.header if name):
-        raise ValueError(f"row {layout.header_row} holds only numbers. Put a row of column names above it.")
+        raise ValueError(
+            f"row {layout.header_row} holds only numbers. Above it, put a row with a name for each column."
+        )
     return layout
 
 

@@ -55,12 +55,14 @@ def choice(results: ResultTables) -> Finding | None:
         )
     subject = "With those already made, that explains" if len(added) < len(steps) else "That explains"
     text = f"Measure {names(added['measurement'], 10)}. {subject} {percent(last['estimate'])} of {of_what}."
+    if last["estimate"] - last["ranked_estimate"] > _NEGLIGIBLE:
+        text += (
+            f" Taking instead those that are best on their own would explain only {percent(last['ranked_estimate'])}."
+        )
     if not results.recoverability.empty and len(results.selection_order) < len(results.measurements):
         table = results.recoverability
         everything = table.loc[table["current"] & table["parameter"].isin(targets), "estimate"].mean()
         text += f" All {len(results.measurements):,} measurements explain {percent(everything)}."
-    if last["estimate"] - last["ranked_estimate"] > _NEGLIGIBLE:
-        text += f" As many of those that are best on their own would explain only {percent(last['ranked_estimate'])}."
     if (added["cost"] != added["step"]).any():
         text += f" The total cost is {last['cost']:g}."
     return Finding(text, list(steps.itertuples()))
