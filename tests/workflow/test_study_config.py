@@ -4,9 +4,10 @@ import pytest
 import yaml
 from study_folder import CONFIG, REPO, UNIFORM
 
+from invsobol.core.design import sobol_points
 from invsobol.study.jobs.columns import make_noise
 from invsobol.study.jobs.priors import make_prior
-from invsobol.study.planning.launch import Study
+from invsobol.study.planning.launch import Study, well_formed
 from invsobol.study.planning.plan_runs import prior_settings
 from invsobol.study.planning.validation import validate
 
@@ -73,6 +74,21 @@ def test_snakemake_shows_only_the_error_and_starts_nothing(fresh):
     assert not (fresh.path / "results").exists()
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (b"prior:\n\ta: 1", "config.yaml, line 2: found character '\\t'"),
+        (b"seed: 1\ntable: {measurements: [*_nm]}", "config.yaml, line 2: found undefined alias"),
+        ("# 30°".encode("cp1252"), "config.yaml is not plain text in UTF-8"),
+    ],
+)
+def test_broken_yaml_is_reported_with_its_line(inside, text, message):
+    (inside.path / "config.yaml").write_bytes(text)
+    with pytest.raises(SystemExit) as stop:
+        well_formed("config.yaml")
+    assert message in str(stop.value)
+
+
 def test_numbers_that_yaml_reads_as_text(inside):
     typed = """
     simulator: {function: "model.py:model", options: {step: 1e-3, version: "2002"}}
@@ -95,8 +111,6 @@ def test_noise_per_measurement_takes_the_last_match(inside):
 
 
 def test_correlations_and_fractions_reach_the_prior(inside):
-    from invsobol.core.design import sobol_points
-
     dependent = {"correlations": [{"between": ["a", "b"], "value": 0.8}], "fractions": [{"sand": 3, "clay": 1}]}
     prior = make_prior(prior_settings(validate(CONFIG | dependent)))
     x = prior.from_unit(sobol_points(prior.n_dims, 4096, seed=0))

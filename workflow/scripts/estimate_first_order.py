@@ -1,5 +1,5 @@
 import pandas as pd
-from invsobol.analysis import first_order
+from invsobol.first_order import first_order
 
 from invsobol.study.jobs.columns import make_noise
 from invsobol.study.jobs.job import running

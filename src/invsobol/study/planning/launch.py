@@ -3,7 +3,8 @@
 import fcntl
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,29 @@ from invsobol.study.layout import LOGS, RESULTS
 from invsobol.study.planning.plan import make_plan
 from invsobol.study.planning.resources import request
 from invsobol.study.planning.steps import Plan
-from invsobol.study.planning.validation import refuse_repeated_keys, validate
+from invsobol.study.planning.validation import check_yaml, validate
 from invsobol.study.publishing import is_published
 
 _FROZEN_PLAN = RESULTS / ".plan.json"
 _LOCK = RESULTS / ".lock"
 _REQUEST = Path(".snakemake/publication_requested")
+
+
+def well_formed(path: Path | str) -> str:
+    with _ending_on_error():
+        check_yaml(Path(path))
+    return str(path)
+
+
+@contextmanager
+def _ending_on_error() -> Iterator[None]:
+    """With one line, where Snakemake would print a traceback."""
+    try:
+        yield
+    except ValueError as error:
+        sys.exit(f"Config error: {error}")
+    except OSError as error:
+        sys.exit(f"Config error: cannot read {error.filename}: {error.strerror}")
 
 
 class Study:
@@ -31,23 +49,20 @@ class Study:
         if not is_main:
             self.plan = TypeAdapter(Plan).validate_json(_FROZEN_PLAN.read_bytes())
             return
-        try:
-            for path in config_files:
-                refuse_repeated_keys(Path(path))
+        for path in config_files:
+            well_formed(path)
+        with _ending_on_error():
             config = validate(raw_config)
             self.plan = make_plan(config)
-            if not is_published(Path(self.plan.stamp)):
-                from invsobol.study.planning.preflight import (
-                    check_study,  # Its imports would slow a run with nothing to do.
-                )
+            if is_published(Path(self.plan.stamp)):
+                return
+            from invsobol.study.planning.preflight import check_study  # Would slow a run with nothing to do.
 
-                check_study(config, self.plan.runs)
-                # A newer input is what makes Snakemake replace a table that is asked for by its fixed name.
-                _REQUEST.parent.mkdir(exist_ok=True)
-                _REQUEST.touch()
-                self.out_of_date = [str(_REQUEST)]
-        except ValueError as error:
-            sys.exit(f"Config error: {error}")
+            check_study(config, self.plan.runs)
+        # A newer input is what makes Snakemake replace a table that is asked for by its fixed name.
+        _REQUEST.parent.mkdir(exist_ok=True)
+        _REQUEST.touch()
+        self.out_of_date = [str(_REQUEST)]
 
     def step(self, wildcards: Any) -> dict[str, Any]:
         return asdict(self.plan.steps[wildcards.key])

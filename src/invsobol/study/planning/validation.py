@@ -22,9 +22,18 @@ def validate(raw: Mapping[str, Any]) -> Config:
         raise ValueError(f"{key}: {_remedy(error)}" if key else _remedy(error)) from None
 
 
-def refuse_repeated_keys(path: Path) -> None:
-    """YAML would silently keep the last one."""
-    nodes = [yaml.compose(path.read_bytes(), yaml.SafeLoader)]
+def check_yaml(path: Path) -> None:
+    """Snakemake gives no line for a syntax error, and of a repeated key it silently keeps the last."""
+    try:
+        nodes = [yaml.compose(path.read_text(encoding="utf-8"), yaml.SafeLoader)]
+    except FileNotFoundError:
+        raise ValueError(f"there is no {path.absolute()}; start with `invsobol init`, or give --configfile") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = "indent with spaces, close every bracket, and put patterns that start with * in quotes"
+        raise ValueError(f"{path}, line {line}: {error.problem}; {hint}") from None
+    except (UnicodeError, yaml.YAMLError):
+        raise ValueError(f"{path} is not plain text in UTF-8; save it as that") from None
     for node in nodes:
         if isinstance(node, yaml.MappingNode):
             seen = set()
