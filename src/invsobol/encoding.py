@@ -1,5 +1,6 @@
 """Which columns of the mixture stand for which of the user's columns."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -60,6 +61,19 @@ class Encoding:
     def sides(self) -> dict[str, tuple[list[str], list[str]]]:
         """What is given and what is the target, in each direction."""
         return {"inverse": (self.measurements, self.parameters), "direct": (self.parameters, self.measurements)}
+
+    def warn_of_undefined(self) -> None:
+        """Tells the user why some indices are NaN."""
+        for names, reason in (
+            (self.constants, "Constant columns have no variance to explain, so their indices as a target are NaN"),
+            (self.levels, "Text columns have no variance to explain, so their indices as a target are NaN"),
+            (
+                self.labels,
+                "Text columns with this many distinct values are taken for row labels; their indices are NaN",
+            ),
+        ):
+            if names:
+                warnings.warn(f"{reason}: {listing(names, most=20)}.", stacklevel=4)
 
     def columns(self, names: Iterable[str]) -> Indices:
         """Where the named columns are in the mixture."""

@@ -27,7 +27,8 @@ _TRIAL_COMPONENTS = 6
 _TRIAL_RUNS = 1536
 _SHAPING_RUNS = 2048
 _MOST_COLUMNS_TO_TRY_FULL = 48
-NOISE_SHARE = 0.01
+_FLOOR_IN_NOISE_VARIANCES = 0.1
+_HIGHEST_FLOOR = 1e-4
 
 
 def fit(
@@ -134,7 +135,7 @@ def _train(
         std, relative = encoding.noise_levels(noise)
         sample = scales.forward(values[:256])
         added = scales.noise_variance(sample, np.zeros(1), std=std, relative=relative)[:, n_parameters:]
-        floor = float(np.clip(NOISE_SHARE * np.quantile(added, 0.1, axis=0).min(), floor, 1e-3))
+        floor = float(np.clip(_FLOOR_IN_NOISE_VARIANCES * np.quantile(added, 0.1, axis=0).min(), floor, _HIGHEST_FLOOR))
     training = Training(n_parameters, recipe.n_components, recipe.tol, floor, map_tasks)
     iterations = progress(range(recipe.max_iter), "EM")
     trained = training.run(scales.forward(values), recipe.covariance, iterations=iterations, rng=rng)

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from invsobol.core.arrays import Array, Indices, Mask, Seed
 from invsobol.core.design import N_SCRAMBLES
 from invsobol.core.hashing import Keys, count_repeats, rank_keys, scatter
 from invsobol.noise import Noise
+
+if TYPE_CHECKING:
+    from invsobol.prior import Prior
 
 N_FOLDS = 4
 ALL = "all"
@@ -26,7 +29,10 @@ class Runs:
     `design` holds the Sobol' points behind `x`, in their order; `simulate` sets it, and estimates gain much from it.
     """
 
-    def __init__(self, x: Any, y: Any, design: Array | None = None, drop_failed: bool = False) -> None:
+    def __init__(
+        self, x: Any, y: Any, design: Array | None = None, drop_failed: bool = False, prior: "Prior | None" = None
+    ) -> None:
+        self.prior = prior
         self.x, self.y = _as_table(x, "x", limits.MAX_PARAMETERS), _as_table(y, "y", limits.MAX_MEASUREMENTS)
         self.design = None if design is None else np.asarray(design, dtype=float)
         self._check_shape()
@@ -51,9 +57,9 @@ class Runs:
         parameters = [as_numbers(column) for _, column in self.x.items()]
         keys = rank_keys(parameters)
         n_draws = len(pd.unique(keys))
-        if n_draws >= limits.MIN_RUNS and any(len(pd.unique(column)) >= 0.9 * n_draws for column in parameters):
-            if n_draws == len(self) or len(parameters) > 1 or n_draws > limits.MAX_LEVELS:
-                return keys
+        most_levels = max(len(pd.unique(column)) for column in parameters)
+        if n_draws == len(self) or most_levels > max(0.9 * n_draws, limits.MAX_LEVELS if len(parameters) == 1 else 20):
+            return keys
         # Without a continuous parameter, equal rows are separate draws that fell on the same levels.
         keys = keys + rank_keys(as_numbers(column) for _, column in self.y.items())
         return scatter(keys + count_repeats(keys).astype(np.uint64))
@@ -137,7 +143,7 @@ class Runs:
             f"{found} and were dropped. This changes the prior: results describe only the runs that succeeded.",
             stacklevel=3,
         )
-        self.x, self.y, self.design = self.x[~failed], self.y[~failed], None
+        self.x, self.y, self.design, self.prior = self.x[~failed], self.y[~failed], None, None
 
 
 def is_text(column: pd.Series) -> bool:

@@ -1,6 +1,6 @@
 """The long form in which indices are reported."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -26,3 +26,15 @@ def index_rows(
             **{name: np.hstack([values, missing])[:, picks].ravel() for name, values in columns.items()},
         }
     )
+
+
+def aggregate_weights(
+    direction: str, targets: Sequence[str], groups: Mapping[str, Sequence[str]], variances: Array
+) -> dict[str, Array]:
+    """How each group that has members among `targets` averages their indices.
+
+    Measurements count by their variance. Parameters count alike, since each has a unit of its own.
+    """
+    sizes = variances if direction == "direct" else np.ones(len(targets))
+    weights = {name: sizes * pd.Index(targets).isin(members) for name, members in groups.items()}
+    return {name: each / each.sum() for name, each in weights.items() if each.any()}

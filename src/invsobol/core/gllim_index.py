@@ -2,11 +2,12 @@
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import ndtri
 
 from invsobol.core.arrays import Array, Indices
 from invsobol.core.mixture import Mixture
 from invsobol.core.scales import Scales
+
+_REACH = 6.0  # Standard deviations.
 
 
 def expected_values(joint: Mixture, scales: Scales, target: Indices, *, given: Indices, values: Array) -> Array:
@@ -40,18 +41,19 @@ def explained_variance(
     Over `total_variance`, it is the inverse index (eq. 3) when given a measurement, and the direct one (eq. 2) when
     given a parameter. Returns shape (len(target),).
     """
-    draws, weights = _stratified_draws(joint.marginal(given), n_draws, rng)
+    draws, weights = _weighted_draws(joint.marginal(given), n_draws, rng)
     expected = expected_values(joint, scales, target, given=given, values=draws)
     return weights @ (expected - weights @ expected) ** 2
 
 
-def _stratified_draws(mixture: Mixture, n_draws: int, rng: Generator) -> tuple[Array, Array]:
-    """Equally many weighted draws from each component, one in each slice of its range, with its exact moments."""
+def _weighted_draws(mixture: Mixture, n_draws: int, rng: Generator) -> tuple[Array, Array]:
+    """For one column, systematic importance sampling: each component on an even grid with a random shift."""
     n_components, n_columns = mixture.means.shape
-    n_each = max(n_draws // n_components, 16 * n_columns)
-    offsets = rng.random((n_components, 1, 1)) / 2 + 0.25
-    normal = ndtri((np.arange(n_each)[:, None] + offsets) / n_each) * np.ones(n_columns)
-    normal[:, :, 1:] = rng.permuted(normal[:, :, 1:], axis=1)
-    normal = (normal - normal.mean(axis=1, keepdims=True)) / normal.std(axis=1, keepdims=True)
-    draws = mixture.means[:, None] + normal @ np.linalg.cholesky(mixture.component_covariances()).mT
-    return draws.reshape(-1, n_columns), np.repeat(mixture.weights / n_each, n_each)
+    if n_columns > 1:
+        return mixture.sample(8 * n_draws, rng=rng), np.full(8 * n_draws, 1 / (8 * n_draws))
+    n_each = max(n_draws // n_components, 16)
+    normal = _REACH * (2 * (np.arange(n_each) + rng.random((n_components, 1))) / n_each - 1)
+    weights = np.exp(-(normal**2) / 2)
+    weights *= (mixture.weights / weights.sum(axis=1))[:, None]
+    draws = mixture.means + normal * np.sqrt(mixture.component_variances())
+    return draws.reshape(-1, 1), weights.ravel()

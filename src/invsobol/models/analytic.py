@@ -21,7 +21,7 @@ def ishigami_shares(a: float = 7.0, b: float = 0.1) -> tuple[float, float, float
 
 
 def g_function(x: pd.DataFrame, a: Sequence[float]) -> pd.DataFrame:
-    """Sobol's g-function of parameters that are uniform on (0, 1). The larger a parameter's `a`, the less it matters."""
+    """Sobol's g-function of parameters that are uniform on (0, 1). A large `a` makes one matter little."""
     weights = np.asarray(a, dtype=float)
     factors = (np.abs(4 * x.to_numpy(float) - 2) + weights) / (1 + weights)
     return pd.DataFrame({"y": factors.prod(axis=1)}, index=x.index)

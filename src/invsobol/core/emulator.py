@@ -1,0 +1,117 @@
+"""A sparse polynomial emulator of the simulator. It is only ever a control variate, so its errors cause no bias."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from invsobol.core.arrays import Array, Indices
+from invsobol.core.cells import Cells, midranks
+
+Term = tuple[tuple[int, int], ...]  # (parameter, degree) for each parameter that the term involves.
+
+_TOP_DEGREE = 48
+_MOST_TERMS = 600
+_RUNS_PER_TERM = 6
+_MOST_CANDIDATES = 1200
+_MOST_ROUNDS = 12
+_SEARCH_RUNS = 4096
+_CHUNK = 2048
+_EVIDENCE = 10.0  # Chi-squared. High enough that few terms enter by chance and flatter the fit.
+
+
+@dataclass(frozen=True)
+class Polynomials:
+    """Orthonormal polynomials of each parameter, tabulated on its cells."""
+
+    tables: list[Array]  # Per parameter: (degrees, cells).
+    cells: list[Indices]  # Per parameter: (rows,).
+
+    @classmethod
+    def of(cls, columns: list[Array]) -> "Polynomials":
+        cells = [Cells.exact(column) for column in columns]
+        return cls([_orthonormal_polynomials(each) for each in cells], [each.of_run for each in cells])
+
+    def evaluate(self, terms: list[Term], rows: slice) -> Array:
+        """Shape (terms, rows)."""
+        n_rows = len(self.cells[0][rows])
+        factors = {(j, n): self.tables[j][n].take(self.cells[j][rows]) for j, n in {f for term in terms for f in term}}
+        values = np.ones((len(terms), n_rows))
+        for row, term in zip(values, terms, strict=True):
+            for factor in term:
+                row *= factors[factor]
+        return values
+
+    def raised(self, term: Term) -> list[Term]:
+        """The terms one or two degrees above: an even or odd effect skips every other degree."""
+        degrees = dict(term)
+        return [
+            tuple(sorted((degrees | {j: degrees.get(j, 0) + step}).items()))
+            for j, table in enumerate(self.tables)
+            for step in (1, 2)
+            if degrees.get(j, 0) + step < len(table)
+        ]
+
+
+def emulate(polynomials: Polynomials, responses: Array) -> Array:
+    """Predictions for every row of `polynomials`, whose first rows are the runs that gave `responses`.
+
+    Each run's own prediction leaves that run out, so that its error is like the error elsewhere.
+    """
+    n_runs, n_rows = len(responses), len(polynomials.cells[0])
+    terms = _choose_terms(polynomials, responses[:_SEARCH_RUNS], min(_MOST_TERMS, n_runs // _RUNS_PER_TERM))
+    values = polynomials.evaluate(terms, slice(n_runs))
+    whitener = _inverse_root(values @ values.T)
+    values = whitener @ values
+    projections = values @ responses
+    leverage = np.minimum(np.einsum("tn,tn->n", values, values), 0.99)[:, None]
+    left_out = responses - (responses - values.T @ projections) / (1 - leverage)
+    coefficients = whitener.T @ projections
+    chunks = (slice(start, start + _CHUNK) for start in range(n_runs, n_rows, _CHUNK))
+    return np.concatenate([left_out, *(polynomials.evaluate(terms, rows).T @ coefficients for rows in chunks)])
+
+
+def _choose_terms(polynomials: Polynomials, responses: Array, most: int) -> list[Term]:
+    """Grows the set from the terms that matter most, adding those that clearly correlate with the residuals."""
+    rows = slice(len(responses))
+    terms: list[Term] = [()]
+    values = np.ones((1, len(responses)))
+    singles = [((j, n),) for n in range(1, 13) for j, table in enumerate(polynomials.tables) if n < len(table)]
+    for _ in range(_MOST_ROUNDS):
+        whitener = _inverse_root(values @ values.T)
+        coefficients = whitener.T @ (whitener @ (values @ responses))
+        residuals = responses - values.T @ coefficients
+        # An output that is already emulated well has little claim on more terms.
+        sizes = np.sqrt(np.mean(residuals**2, axis=0) + 1e-7)
+        importance = np.abs(coefficients / sizes).max(axis=1)
+        parents = [terms[i] for i in np.argsort(-importance)]
+        known = set(terms)
+        offspring = (child for parent in parents for child in polynomials.raised(parent))
+        candidates = [term for term in dict.fromkeys((*singles, *offspring)) if term not in known][:_MOST_CANDIDATES]
+        if not candidates:
+            break
+        trial = polynomials.evaluate(candidates, rows)
+        evidence = ((trial @ (residuals / sizes)) ** 2).max(axis=1) / (np.einsum("tn,tn->t", trial, trial) + 1e-9)
+        best = np.argsort(-evidence)[
+            : min(np.count_nonzero(evidence > _EVIDENCE), max(len(terms), 48), most - len(terms))
+        ]
+        if not len(best):
+            break
+        terms += [candidates[i] for i in best]
+        values = np.vstack([values, trial[best]])
+    return terms
+
+
+def _inverse_root(gram: Array) -> Array:
+    """With a slight ridge, since dependent parameters can make terms coincide."""
+    return np.linalg.inv(np.linalg.cholesky(gram + 1e-9 * gram[0, 0] * np.eye(len(gram))))
+
+
+def _orthonormal_polynomials(cells: Cells) -> Array:
+    """Polynomials of the rank. These level off in a long tail, so there the normal score and the value come first."""
+    ranks, root_mass = midranks(cells.mass), np.sqrt(cells.mass)
+    functions = np.polynomial.legendre.legvander(2 * ranks - 1, min(_TOP_DEGREE, len(ranks) - 1))
+    spread = np.sqrt(cells.mass @ cells.values**2)
+    if len(ranks) > _TOP_DEGREE + 2 and np.abs(cells.values).max() > 3 * spread:
+        functions = np.insert(functions, 1, [ndtri(ranks), cells.values / spread], axis=1)
+    return np.linalg.qr(functions * root_mass[:, None])[0].T / root_mass

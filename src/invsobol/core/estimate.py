@@ -1,0 +1,97 @@
+"""One first-order estimate, and its confidence interval."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from invsobol.core.arrays import Array, Indices
+from invsobol.core.sampling import Sampling, critical_value
+
+RESOLUTION = 1e-5  # Of an index. Less than this is not looked for.
+
+
+@dataclass(frozen=True)
+class Target:
+    """A target scaled to mean 0 and variance 1, its noise included."""
+
+    values: Array
+    squares: Array  # Block sums of its square.
+    mean_variance: float  # The variance of its estimated mean.
+    centre: float
+    variance: float  # In the user's units, like `centre`.
+
+    @classmethod
+    def of(cls, values: Array, noise_variance: Array | float, sampling: Sampling) -> "Target":
+        centre = values.mean()
+        centre += sampling.weights @ (values - centre)
+        squares = sampling.block_sums((values - centre) ** 2 + noise_variance)
+        variance = squares.sum()
+        standard = (values - centre) / np.sqrt(variance)
+        mean_variance = np.sum(sampling.contrasts(sampling.block_sums(standard)) ** 2)
+        return cls(standard, squares / variance, mean_variance, centre, variance)
+
+    def standardise(self, values: Array, noise_variance: Array | float) -> tuple[Array, Array]:
+        """Further runs on this scale, and their mean squares over the noise."""
+        standard = (values - self.centre) / np.sqrt(self.variance)
+        return standard, standard**2 + noise_variance / self.variance
+
+
+@dataclass(frozen=True)
+class Estimate:
+    index: float
+    plug_in: float  # The index before the correction for bias.
+    contrasts: Array  # Of the linear part of its error.
+    null_variance: float  # Of the quadratic part, which is all there is at an index of 0.
+    unresolved: float  # What finer detail may add.
+    mean: Array  # The regression in each clean cell, averaged over the noise.
+    mean_square: Array
+
+    @classmethod
+    def average(cls, estimates: list["Estimate"], weights: Array, weight_errors: Array) -> "Estimate":
+        """The aggregate index. `weight_errors` holds the weights' own contrasts, shape (blocks, estimates)."""
+        index, plug_in, null_variance, unresolved, contrasts = _stack(estimates)
+        total = contrasts @ weights
+        total[: len(weight_errors)] += weight_errors @ (index - weights @ index)
+        null_variance = (weights @ np.sqrt(null_variance)) ** 2  # As if the parts moved together, which they nearly do.
+        return cls(
+            weights @ index, weights @ plug_in, total, null_variance, weights @ unresolved, np.zeros(0), np.zeros(0)
+        )
+
+    def corrected(
+        self, cells: Indices, target: Array, squares: Array, sampling: Sampling, *, error: float
+    ) -> "Estimate":
+        """Moves an emulator's index by how differently its regression scores on the real runs.
+
+        The arguments have shape (2, N): the real runs, then the emulator at the same points. `error` is the share of
+        the measurement's variance that the emulator misses, of which the regression may lack its part.
+        """
+        real, emulated = 2 * target * self.mean[cells] - self.mean_square[cells] - self.index * squares
+        variance_ratio = max(1 + sampling.weights @ (squares[0] - squares[1]), 0.5)
+        differences = sampling.block_sums(real - emulated) / variance_ratio
+        contrasts = np.concatenate([sampling.contrasts(differences), self.contrasts])
+        unresolved = self.unresolved + error * abs(self.index)
+        return replace(self, index=self.index + differences.sum(), contrasts=contrasts, unresolved=unresolved)
+
+
+def intervals(estimates: list[Estimate], confidence: float) -> Array:
+    """Shape (3, estimates): each one within [0, 1], and the range of indices that could well have given it.
+
+    An estimate's variance is about slope * index + null_variance, so the range is lopsided near 0.
+    """
+    index, plug_in, null_variance, unresolved, contrasts = _stack(estimates)
+    z = critical_value(contrasts, confidence)
+    slope = np.sum(contrasts**2, axis=0) / np.maximum(plug_in, 1e-12)
+    best = np.clip(index, 0, 1)
+    shift = z**2 * slope / 2
+    reach = np.sqrt(shift**2 + z**2 * (slope * best + null_variance))
+    low, high = best + shift - reach, np.maximum(index + shift, best - reach / 2) + reach
+    resolution = RESOLUTION * (1 + 5 * best)
+    return np.clip([best, low - resolution, high + resolution + unresolved], 0, 1)
+
+
+def _stack(estimates: list[Estimate]) -> tuple[Array, ...]:
+    contrasts = np.zeros((max(len(each.contrasts) for each in estimates), len(estimates)))
+    for column, each in zip(contrasts.T, estimates, strict=True):
+        column[: len(each.contrasts)] = each.contrasts
+    numbers = np.array([(each.index, each.plug_in, each.null_variance, each.unresolved) for each in estimates])
+    return *numbers.T, contrasts

@@ -1,0 +1,63 @@
+"""How to average over the runs, and how far such an average may be off."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import stdtrit
+
+from invsobol.core.arrays import Array, Indices
+from invsobol.core.design import N_SCRAMBLES
+
+_MOST_BLOCKS = 256
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """`weights @ f` estimates the mean of f. The spread of its sum over independent blocks of rows gives its error."""
+
+    weights: Array  # (N,)
+    blocks: Indices  # (N,)
+    n_blocks: int
+    n_draws: int
+
+    @classmethod
+    def independent(cls, draws: Indices) -> "Sampling":
+        """For random runs. Those with the same number in `draws` count as one; the numbers must be in random order."""
+        n_draws = int(draws.max()) + 1
+        return cls(np.full(len(draws), 1 / len(draws)), draws % _MOST_BLOCKS, min(n_draws, _MOST_BLOCKS), n_draws)
+
+    @classmethod
+    def scrambled(cls, n_runs: int) -> "Sampling":
+        """For a Sobol' design, whose blocks are its scrambles."""
+        blocks = np.arange(n_runs) % N_SCRAMBLES
+        return cls(1 / (N_SCRAMBLES * np.bincount(blocks))[blocks], blocks, N_SCRAMBLES, n_runs)
+
+    @cached_property
+    def _by_block(self) -> sparse.csr_array:
+        return sparse.csr_array((self.weights, (self.blocks, np.arange(len(self.blocks)))))
+
+    def block_sums(self, values: Array) -> Array:
+        """Weighted sums, shape (blocks, ...)."""
+        return self._by_block @ values
+
+    def block_sums_by_cell(self, values: Array, cells: Indices, n_cells: int) -> Array | sparse.csr_array:
+        """Shape (blocks, n_cells). Times a table of f per cell, it gives the block sums of values * f."""
+        shape = (self.n_blocks, n_cells)
+        if shape[0] * n_cells < 4 * len(values):
+            return np.bincount(self.blocks * n_cells + cells, self.weights * values, shape[0] * n_cells).reshape(shape)
+        rows = self._by_block
+        return sparse.csr_array((rows.data * values[rows.indices], cells[rows.indices], rows.indptr), shape=shape)
+
+    def contrasts(self, block_sums: Array) -> Array:
+        """For f with mean 0: deviations whose squares add up to the variance of its estimated mean."""
+        return (block_sums - block_sums.mean(axis=0)) * (self.n_blocks / (self.n_blocks - 1)) ** 0.5
+
+
+def critical_value(contrasts: Array, confidence: float) -> Array:
+    """Student's quantile for each column of contrasts, with fewer degrees of freedom where a few of them dominate."""
+    n_blocks, squares = len(contrasts), contrasts**2
+    variance_of_variance = n_blocks * squares.var(axis=0) + np.finfo(float).tiny
+    freedom = np.clip(2 * squares.sum(axis=0) ** 2 / variance_of_variance, min(5, n_blocks - 1), n_blocks - 1)
+    return stdtrit(freedom, (1 + confidence) / 2)

@@ -1,0 +1,66 @@
+"""Many cheap, approximate runs from the prior, for integration that the real runs then only have to correct."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from invsobol.core.arrays import Array
+from invsobol.core.design import sobol_points
+from invsobol.core.emulator import Polynomials, emulate
+from invsobol.core.scales import Scales
+from invsobol.encoding import Encoding
+from invsobol.runs import Runs, as_numbers
+
+_LARGEST_ERROR = 0.003  # Of a measurement's variance. Beyond it the runs alone do as well.
+_FEWEST_RUNS = 256
+_MOST_POINTS = 2**18
+_MOST_VALUES = 2**24
+_SEED = 2**40  # Apart from any seed that a user would give a design.
+
+
+@dataclass(frozen=True)
+class Emulation:
+    """Every parameter, and the measurements that are emulated well."""
+
+    sample: dict[str, Array]  # On a Sobol' design of its own.
+    twins: dict[str, Array]  # Shape (2, N): the real runs, and the emulator at their parameters.
+    errors: dict[str, float]  # The share of each column's variance that the emulator misses.
+
+
+def emulation_of(runs: Runs, encoding: Encoding) -> Emulation | None:
+    """None where the prior is unknown, or where an affordable sample wouldn't be much larger than the runs."""
+    names = [name for name in encoding.numeric(encoding.measurements) if name not in encoding.flags]
+    n_runs = len(runs)
+    n_points = 2 ** (min(32 * n_runs, _MOST_POINTS, _MOST_VALUES // len(encoding.widths)).bit_length() - 1)
+    if runs.prior is None or not names or not _FEWEST_RUNS <= n_runs <= n_points // 4:
+        return None
+    order = np.arange(n_runs) if runs.design is not None else np.argsort(runs.keys, kind="stable")
+    drawn = runs.prior.from_unit(sobol_points(runs.prior.n_dims, n_points, seed=_SEED))
+    x = pd.concat([runs.x.iloc[order], drawn[encoding.parameters].astype(runs.x.dtypes)])
+    parameters = {name: as_numbers(column) for name, column in x.items()}
+    y = runs.y[names].to_numpy(float)[order]
+    predicted, errors = _predict(Polynomials.of(list(parameters.values())), y)
+
+    columns = {name: (values[:n_runs], values) for name, values in parameters.items()}
+    columns |= {names[d]: (y[:, d], predicted[d]) for d in np.flatnonzero(errors < _LARGEST_ERROR)}
+    back = np.argsort(order)
+    return Emulation(
+        sample={name: emulated[n_runs:] for name, (_, emulated) in columns.items()},
+        twins={name: np.stack([real, emulated[:n_runs]])[:, back] for name, (real, emulated) in columns.items()},
+        errors=dict.fromkeys(parameters, 0.0) | dict(zip(names, errors, strict=True)),
+    )
+
+
+def _predict(polynomials: Polynomials, y: Array) -> tuple[Array, Array]:
+    """Shape (measurements, rows), and each measurement's error as a share of its variance."""
+    plain = Scales.standardising(y)
+    scales = plain.unskewed(y, extremes=(y.min(axis=0), y.max(axis=0)), logarithmic=np.zeros(y.shape[1], dtype=bool))
+    scaled = scales.forward(y)
+    margin = np.ptp(scaled, axis=0) / 2
+    predicted = emulate(polynomials, scaled).clip(scaled.min(axis=0) - margin, scaled.max(axis=0) + margin)
+    errors = np.mean((predicted[: len(y)] - scaled) ** 2, axis=0)
+    predicted = scales.backward(predicted)
+    return np.ascontiguousarray(predicted.T), np.maximum(
+        errors, np.mean((predicted[: len(y)] - y) ** 2, axis=0) / y.var(axis=0)
+    )
