@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from invsobol.core.arrays import Array, Seed
+from invsobol.core.arrays import Array, Mask, Seed
 from invsobol.distributions import Choice, as_marginal, distribution
 
 __all__ = ["Choice", "Prior", "as_prior", "distribution"]
@@ -76,6 +76,16 @@ class Prior:
         if self._copula is not None:
             u[:, :n] = _mix(u[:, :n], np.linalg.inv(self._copula))
         return u
+
+    def bounded_axes(self) -> Mask:
+        """The axes of the cube that stand for a parameter with two bounds, which no copula mixes with others."""
+        bounded = np.ones(self.n_dims, dtype=bool)
+        for axis, marginal in enumerate(self.marginals.values()):
+            mixed = self._copula is not None and np.count_nonzero(self._copula[axis] + self._copula[:, axis]) > 1
+            bounded[axis] = not mixed and (
+                isinstance(marginal, Choice) or np.isfinite(marginal.ppf(np.array([0.0, 1.0]))).all()
+            )
+        return bounded
 
 
 def as_prior(prior: Prior | Mapping[str, Any]) -> Prior:

@@ -56,7 +56,7 @@ def simulate(
         if set(rest.columns) != set(y.columns):
             raise SimulationError(_changed(list(y.columns), list(rest.columns), x, _FIRST_BATCH))
         y = pd.concat([y, rest])
-    return Runs(x, y, design=design, drop_failed=drop_failed)
+    return Runs(x, y, design=design, prior=prior, drop_failed=drop_failed)
 
 
 def evaluate(model: Model, x: pd.DataFrame, vectorized: bool = True, *, allow_failed: bool = False) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """The Hapke reflectance factor (Hapke 1984, 1993), for every pair of a surface and a geometry.
 
 Arrays are (geometries, runs), a block of runs at a time so that they stay in the processor's cache.
-Whatever depends on one zenith angle or on the phase angle alone is computed once per distinct angle.
+Whatever depends on one zenith angle alone is computed once per distinct angle.
 """
 
 from collections.abc import Callable
@@ -11,8 +11,8 @@ import numpy as np
 
 from invsobol.core.arrays import Array
 
-_BLOCK = 12_000  # Values per array.
-_MIN_RUNS = 32
+_BLOCK = 32_000  # Values per array.
+_MIN_RUNS = 64
 _TINY = 1e-100  # Stands for t tan(y) = 0, where E1 and E2 vanish.
 _MAX_EXPONENT = 100.0  # exp() is slow where it underflows.
 
@@ -44,6 +44,7 @@ class Geometry:
         # sin^2(g/2) and cos^2(g/2) as sums of non-negative terms: cos g itself can round above 1 at opposition.
         self.sg = np.sin((hi - lo) / 2) ** 2 + self.sin_lo * self.sin_hi * self.s2
         self.cg = np.cos((hi + lo) / 2) ** 2 + self.sin_lo * self.sin_hi * np.cos(psi / 2) ** 2
+        self.backward, self.forward = (np.hstack([np.ones_like(half), half]) for half in (self.sg, self.cg))
 
 
 def _inverse_h_1981(x: Array, omega: Array) -> Array:
@@ -62,7 +63,16 @@ def _inverse_h_2002(x: Array, omega: Array) -> Array:
 
 
 def _logarithmic_form(x: Array, scale: Array, r0: Array, offset: Array | float) -> Array:
-    return 1 - scale * x * (r0 + (offset - r0 * x) * np.log(1 + 1 / x))
+    """1 - scale x (r0 + (offset - r0 x) ln(1 + 1 / x))."""
+    logarithm = np.reciprocal(x)
+    logarithm += 1
+    result = x * (scale * r0)
+    result -= scale * offset
+    result *= np.log(logarithm, out=logarithm)
+    result -= scale * r0
+    result *= x
+    result += 1
+    return result
 
 
 INVERSE_H: dict[str, Callable[[Array, Array], Array]] = {
@@ -81,9 +91,14 @@ def reflectance_factor(surface: Surface, geometry: Geometry, h_function: str) ->
     for start in range(0, n_runs, step):
         block = Surface(*(values[start : start + step] for values in surface))
         m_lo, m_hi, shadowing = _roughness(block.theta_bar, geometry)
-        multiple = 1 / (inverse_h(m_lo, block.omega) * inverse_h(m_hi, block.omega)) - 1
-        scattered = _single_scattering(block, geometry) + multiple
-        result[:, start : start + step] = block.omega / 4 * m_lo * m_hi / (m_lo + m_hi) * scattered * shadowing
+        values = 1 / (inverse_h(m_lo, block.omega) * inverse_h(m_hi, block.omega))
+        values += _single_scattering(block, geometry)
+        values -= 1
+        values *= shadowing
+        values *= block.omega / 4
+        values *= m_lo
+        values *= m_hi
+        np.divide(values, m_lo + m_hi, out=result[:, start : start + step])
     return result.T
 
 
@@ -105,8 +120,12 @@ def _roughness(theta_bar: Array, g: Geometry) -> tuple[Array, Array, Array]:
 def _single_scattering(surface: Surface, g: Geometry) -> Array:
     """(1 + B) P: the two-lobe phase function, raised by the opposition peak."""
     b, c = surface.b, surface.c
-    backward, forward = (1 - b) ** 2 + 4 * b * g.sg, (1 - b) ** 2 + 4 * b * g.cg
-    phase = (1 - b**2) * (c / (backward * np.sqrt(backward)) + (1 - c) / (forward * np.sqrt(forward)))
+    terms = np.array([(1 - b) ** 2, 4 * b])
+    backward, forward = g.backward @ terms, g.forward @ terms
+    backward *= np.sqrt(backward)
+    forward *= np.sqrt(forward)
+    phase = np.divide((1 - b**2) * c, backward, out=backward)
+    phase += np.divide((1 - b**2) * (1 - c), forward, out=forward)
     if surface.b0.any():
         width = np.where(surface.b0 > 0, surface.h, 1)
         phase *= 1 + surface.b0 * width / (width + np.sqrt(g.sg / g.cg))

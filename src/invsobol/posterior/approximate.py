@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 
 _BLOCK_VALUES = 2**23  # Were every component to matter to every observation.
 _MOST_ROWS = 10_000
-_LEAST_INSIDE = 1e-4  # Share of the posterior within the bounds, below which an observation is outside the prior.
+_LEAST_INSIDE = 0.02  # Share of the posterior within the bounds, below which an observation is outside the prior.
+_BLUR = 0.15  # Of a component's own extent. Neighbouring components disagree by this much without being two solutions.
 _UNBOUNDED = 1e3
-_LARGEST = 1e50  # A fill value such as 1e308 must give a misfit, not an overflow.
 
 
 class Approximate:
@@ -40,6 +40,7 @@ class Approximate:
         self._low = np.where(text, -_UNBOUNDED, self.x_scales.forward(self._bounds[0]))
         self._high = np.where(text, _UNBOUNDED, self.x_scales.forward(self._bounds[1]))
         self._prior_mass = np.maximum(mass_inside(joint.marginal(self._x), self._low, self._high), 1e-300)
+        self._blur = _BLUR * joint.marginal(self._x).component_covariances().transpose(1, 2, 0).copy()
         self._step = int(
             np.clip(_BLOCK_VALUES // (len(joint.weights) * len(self._x) ** 2 + len(self._y)), 1, _MOST_ROWS)
         )
@@ -55,6 +56,7 @@ class Approximate:
             mean, variance = pooled(posterior.weights, means, variances)
             components = posterior.components
             chi_square = np.einsum("mn,mn->n", components.weights, components.distances)
+            blurred = components.covariances + self._blur.take(components.origins, axis=2)
             findings = Findings(
                 mean=np.clip(mean.T, *self._bounds),
                 std=np.sqrt(variance.T),
@@ -65,7 +67,7 @@ class Approximate:
                 ess=np.full(len(rows), np.nan),
                 n_runs=np.zeros(len(rows), dtype=np.intp),
                 solutions=gather(
-                    link(posterior.weights, posterior.centres, components.covariances),
+                    link(posterior.weights, posterior.centres, blurred),
                     posterior.weights,
                     means,
                     variances,
@@ -103,7 +105,7 @@ class Approximate:
     def _posteriors(self, observations: Observations) -> Iterator[tuple[Indices, Bounded]]:
         for start in progress(range(0, len(observations), self._step), "Inverting"):
             block = observations.take(slice(start, start + self._step))
-            values = np.clip(block.values, -_LARGEST, _LARGEST)
+            values = block.values
             scaled = self.y_scales.forward(values)
             variances = (
                 None if block.uncertainties is None else self._scaled_variances(values, scaled, block.uncertainties)
@@ -113,7 +115,7 @@ class Approximate:
 
     def _scaled_variances(self, values: Array, scaled: Array, uncertainties: Array) -> Array:
         """On a bent scale an error bar is lopsided. Its longer side keeps the true value within reach."""
-        inwards = -np.copysign(2 * np.minimum(uncertainties, _LARGEST), values - self.y_scales.centre)
+        inwards = -np.copysign(2 * uncertainties, values - self.y_scales.centre)
         return ((self.y_scales.forward(values + inwards) - scaled) / 2) ** 2
 
     def _in_user_units(self, scaled: Array) -> Array:

@@ -15,6 +15,7 @@ from invsobol.encoding import Encoding
 from invsobol.posterior.columns import column_owners
 
 _LABELS_CHECKED = 20  # For misspelt names.
+_LARGEST = 1e50  # A fill value such as 1e308 must give a misfit, not an overflow.
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Observations:
         spread = None if uncertainties is None else _uncertainties(uncertainties, table, values, encoding)
         if spread is not None:
             values = np.where(np.isinf(spread), np.nan, values)
-            spread = np.where(np.isfinite(spread), spread, 0)
-        return cls(_labels(table, encoding), values, spread)
+            spread = np.where(np.isfinite(spread), np.minimum(spread, _LARGEST), 0)
+        return cls(_labels(table, encoding), np.clip(values, -_LARGEST, _LARGEST), spread)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -113,7 +114,7 @@ def _uncertainties(given: Any, observed: pd.DataFrame, values: Array, encoding: 
             f"There are {len(observed):,} observations but {len(table):,} rows of uncertainties. "
             "Give one row for each, or a single row for all."
         )
-    if len(table) == len(observed):
+    if len(table) == len(observed) and isinstance(given, pd.DataFrame):
         _check_same_rows(observed, table, encoding)
     spread = _values(table.drop(columns=list(encoding.levels), errors="ignore"), encoding, "uncertainties")
     _refuse(spread < 0, table, encoding, "uncertainties", "is negative. An uncertainty is a standard deviation")

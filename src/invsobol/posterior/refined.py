@@ -11,6 +11,7 @@ from invsobol.core.arrays import Array
 from invsobol.core.inversion.bounded import resample
 from invsobol.core.inversion.sampling import N_GUESSES, Samples, sample_posteriors
 from invsobol.core.inversion.solutions import gather
+from invsobol.core.inversion.space import Space
 from invsobol.posterior.approximate import Approximate
 from invsobol.posterior.columns import column_owners, decode
 from invsobol.posterior.findings import MISFIT_LEVEL, Findings
@@ -19,11 +20,11 @@ from invsobol.prior import Prior
 from invsobol.progress import progress
 from invsobol.simulation import Model
 
-_BATCH_VALUES = 2**22
+_BATCH_VALUES = 2**23
 _MOST_ROWS = 128
 _FLATTENING = 0.5  # The surrogate may be too sure which solution is right.
 _SCORES = np.linspace(-4, 4, 81)  # Quantiles are kept at these normal scores, to serve any confidence level.
-_OUTSIDE_LEVEL = 1e-3
+_OUTSIDE_LEVEL = 0.01
 _EDGE_SCORE, _TAIL_SCORE = 2.0, 4.5
 
 
@@ -52,8 +53,8 @@ class Refined:
         for first in progress(range(0, n_rows, step), "Refining"):
             rows = slice(first, first + step)
             likelihood = SimulatorLikelihood(start, start.observations.take(rows), model, prior, vectorized)
-            samples = sample_posteriors(likelihood, self._guesses(rows, rng), budget, rng)
-            x = self._encoded(samples.points)
+            samples = sample_posteriors(likelihood, self._guesses(rows, rng), Space(prior.bounded_axes()), budget, rng)
+            x = self._encoded(samples.scores)
             parts.append((np.arange(first, first + len(x)), self._findings(samples, x, likelihood)))
             quantiles.append(_quantiles(x, samples.weights))
             kept = rng.spawn(1)[0]  # The number of draws has no effect on the other results.
@@ -97,18 +98,18 @@ class Refined:
     def _findings(self, samples: Samples, x: Array, likelihood: SimulatorLikelihood) -> Findings:
         mean = np.einsum("bn,bnl->bl", samples.weights, x)
         n_values = likelihood.present.sum(axis=1)
-        best, removable = samples.optima.best()
-        furthest = np.abs(best).max(axis=1)
+        furthest = np.abs(np.einsum("bn,bnd->bd", samples.weights, samples.scores)).max(axis=1)
         # Pressed against the prior's edge, or deep in its tail, by data that the model could explain further out.
-        pressed = (furthest > _EDGE_SCORE) & (chdtrc(best.shape[1], removable) < _OUTSIDE_LEVEL)
-        explicable = chdtrc(n_values, np.maximum(likelihood.chi_square - removable, 0)) > MISFIT_LEVEL
+        unconstrained = np.clip(samples.optima.unconstrained_chi_square(), 0, np.minimum(likelihood.chi_square, 1e300))
+        pressed = chdtrc(self._prior.n_dims, likelihood.chi_square - unconstrained) < _OUTSIDE_LEVEL
+        explicable = chdtrc(n_values, unconstrained) > MISFIT_LEVEL
         return Findings(
             mean=mean,
             std=np.sqrt(np.einsum("bn,bnl->bl", samples.weights, (x - mean[:, None]) ** 2)),
-            best=self._encoded(best[:, None])[:, 0],
+            best=x[np.arange(len(x)), samples.weights.argmax(axis=1)],
             chi_square=likelihood.chi_square,
             n_values=n_values,
-            outside=(pressed | (furthest > _TAIL_SCORE)) & explicable,
+            outside=(furthest > np.where(pressed, _EDGE_SCORE, _TAIL_SCORE)) & explicable,
             ess=samples.ess,
             n_runs=likelihood.n_runs,
             solutions=gather(samples.labels.T, samples.weights.T, x.T, np.zeros(x.T.shape)),

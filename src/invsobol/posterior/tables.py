@@ -21,7 +21,7 @@ from invsobol.simulation import Model
 if TYPE_CHECKING:
     from invsobol.surrogate import Surrogate
 
-DEFAULT_BUDGET = 2000
+DEFAULT_BUDGET = 4000
 MIN_BUDGET, MAX_BUDGET = 200, 1_000_000
 MAX_DRAWS = 1_000_000
 

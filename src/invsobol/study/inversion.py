@@ -102,10 +102,11 @@ def _posteriors(
 
 def _in_step(
     observations: Iterator[pd.DataFrame], uncertainties: Iterator[pd.DataFrame] | None, files: str
-) -> Iterator[tuple[pd.DataFrame, pd.DataFrame | None]]:
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame | pd.Series | None]]:
     spread = next(uncertainties) if uncertainties else None
     if uncertainties is None or spread is None or len(spread) == 1:
-        yield from ((observed, spread) for observed in observations)
+        for_all = None if spread is None else spread.iloc[0]  # Its labels belong to no observation.
+        yield from ((observed, for_all) for observed in observations)
         return
     unequal = ValueError(f"{files}: the files differ in length. Give one row of uncertainties each, or one for all.")
     for observed in observations:

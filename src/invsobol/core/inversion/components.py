@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invsobol.core.arrays import Array, Indices
+from invsobol.core.arrays import Array, Indices, Mask
 
 
 class Components(NamedTuple):
@@ -34,6 +34,13 @@ def grouped_by_count(counts: Indices) -> Iterator[tuple[Indices, Indices, Array]
         rows = np.flatnonzero(sizes == size)
         ranks = np.arange(counts[rows].max())[:, None]
         yield rows, starts[rows] + np.minimum(ranks, counts[rows] - 1), (ranks < counts[rows]).astype(float)
+
+
+def true_cells(mask: Mask) -> tuple[Indices, Indices]:
+    """`np.nonzero` of a matrix, several times faster."""
+    flat = np.flatnonzero(mask)
+    rows = flat // mask.shape[1]
+    return rows, flat - rows * mask.shape[1]
 
 
 def eliminate(matrices: Array) -> Array:

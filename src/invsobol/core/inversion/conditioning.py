@@ -7,16 +7,14 @@ from itertools import pairwise
 import numpy as np
 
 from invsobol.core.arrays import Array, Indices
-from invsobol.core.inversion.components import Components, eliminate, grouped_by_count
+from invsobol.core.inversion.components import Components, eliminate, grouped_by_count, true_cells
 from invsobol.core.mixture import Mixture, Regression, normalise
 
 _NEGLIGIBLE = 1e-5  # A lighter component is left out of an observation's posterior.
 _MISSING = 1e20  # This variance swallows any other in rounding, so that the value tells nothing.
 _TERMS_PER_LOG = 14  # A product of so many variances neither overflows nor underflows.
 _SMALLEST_DIAGONAL = 1e-10
-_FAINT = 0.05  # Ratio of signal to noise variance below which a factor hardly changes a component's weight.
-_SCREENING_RANK = 8
-_SCREENING_MARGIN = 25.0  # In log weight; about twice that of _NEGLIGIBLE.
+_USUAL_SLACK = 4.0  # In log weight. More lets more components through the screen, less makes the screen dearer.
 _CACHE_VALUES = 2**15
 _CHUNK_VALUES = 2**18
 
@@ -45,26 +43,44 @@ class Conditioner:
         return self.joint.conditional(np.arange(self.n_parameters), given=self.n_parameters + np.array(present))
 
     @cached_property
-    def _screen(self) -> Mixture:
-        """The measurements alone, with faint factors moved to the diagonal: enough to rule components out."""
+    def _screen(self) -> tuple[Mixture, Array]:
+        """A mixture of the measurements with few factors, and how far each log weight under it can be too low.
+
+        Measured in noise, every direction past the first few gets the variance of the strongest among them.
+        No covariance shrinks, so no distance grows, and the log determinant grows by a known amount at most.
+        """
         seen = self.joint.marginal(np.arange(self.n_parameters, self.joint.means.shape[1]))
-        if seen.factors.shape[2] <= _SCREENING_RANK:
-            return seen
-        noise = np.sqrt(np.maximum(seen.diagonal, _SMALLEST_DIAGONAL))[:, :, None]
-        directions, strengths, _ = np.linalg.svd(seen.factors / noise, full_matrices=False)
-        factors = noise * directions * strengths[:, None]
-        rank = max(1, np.count_nonzero(strengths.max(axis=0) ** 2 > _FAINT))
-        return Mixture(seen.weights, seen.means, factors[..., :rank], seen.diagonal + (factors[..., rank:] ** 2).sum(2))
+        noise = np.maximum(seen.diagonal, _SMALLEST_DIAGONAL)[:, :, None]
+        directions, strengths, _ = np.linalg.svd(seen.factors / np.sqrt(noise), full_matrices=False)
+        spectrum = 1 + np.pad(strengths**2, [(0, 0), (0, noise.shape[1] + 1 - strengths.shape[1])])
+        for rank in range(1, strengths.shape[1] + 1):
+            slack = np.log(spectrum[:, [rank]] / spectrum[:, rank:-1]).sum(axis=1) / 2
+            if np.median(slack) < _USUAL_SLACK:
+                break
+        level = spectrum[:, [rank]]
+        factors = directions[..., :rank] * np.sqrt(noise * (spectrum[:, :rank] - level)[:, None])
+        return Mixture(seen.weights, seen.means, factors, noise[..., 0] * level), slack
+
+    def _candidates(self, values: Array, added: Array) -> tuple[Indices, Indices]:
+        """The pairs of a component and an observation whose weight may not be negligible."""
+        screen, slack = self._screen
+        step = max(_CACHE_VALUES // len(values), 64)
+        parts = []
+        for start in range(0, values.shape[1], step):
+            block, block_added = values[:, start : start + step].copy(), added[:, start : start + step].copy()
+            pairs = np.indices((len(slack), block.shape[1])).reshape(2, -1)
+            parts.append(_solve(screen, 0, block, block_added, *pairs)[0].reshape(len(slack), -1))
+        screened = np.hstack(parts)
+        likeliest = screened.argmax(axis=0)
+        order = np.argsort(likeliest, kind="stable")
+        reached = np.empty(len(order))
+        reached[order] = _solve(self.joint, self.n_parameters, values, added, likeliest[order], order)[0]
+        possible = screened + slack[:, None] > reached + np.log(_NEGLIGIBLE)
+        possible[likeliest[order], order] = True  # Even where rounding swamps the bound.
+        return true_cells(possible)
 
     def _own_noise(self, values: Array, added: Array, rows: Indices) -> Iterator[Components]:
-        step = max(_CACHE_VALUES // len(values), 64)
-        screened = []
-        for start in range(0, len(rows), step):
-            block, block_added = values[:, start : start + step].copy(), added[:, start : start + step].copy()
-            pairs = np.indices((len(self.joint.weights), block.shape[1])).reshape(2, -1)
-            log_weights = _solve(self._screen, 0, block, block_added, *pairs)[0].reshape(-1, block.shape[1])
-            screened.append(log_weights > log_weights.max(axis=0) - _SCREENING_MARGIN)
-        origins, columns = np.nonzero(np.hstack(screened))
+        origins, columns = self._candidates(values, added)
         log_weights, distances, means, covariances = _solve(
             self.joint, self.n_parameters, values, added, origins, columns
         )
@@ -90,7 +106,7 @@ def _shared_noise(regression: Regression, values: Array, rows: Indices) -> Itera
     parts = []
     for block in regression.blocks(values):
         weights, log_density = regression.weigh(block)
-        columns, origins = np.nonzero(weights.T > _NEGLIGIBLE)
+        columns, origins = true_cells((weights > _NEGLIGIBLE).T)
         kept = weights[origins, columns]
         distances = 2 * (regression.log_peaks[origins] - np.log(kept) - log_density[columns])
         means = regression.component_means(block)[origins, :, columns].T

@@ -6,7 +6,7 @@ import numpy as np
 
 from invsobol.core.arrays import Array, Indices
 from invsobol.core.inversion.bounded import pooled
-from invsobol.core.inversion.components import eliminate
+from invsobol.core.inversion.components import eliminate, true_cells
 
 _APART = 10.0  # Two equal Gaussians are then 4.5 standard deviations apart, with a sixth of the density between.
 _SLIGHT = 0.01  # Of the heaviest component's weight. A lighter one neither makes nor joins solutions.
@@ -38,7 +38,7 @@ def link(weights: Array, means: Array, covariances: Array) -> Indices:
         latest[rows] += ~growing
         source = (weights[:, rows] * np.where(growing, frontier[:, rows], waiting[:, rows])).argmax(axis=0)
         labels[source, rows], waiting[source, rows], frontier[source, rows] = latest[rows], False, False
-        others, at = np.nonzero(waiting[:, rows])
+        others, at = true_cells(waiting[:, rows])
         source, rows = source[at], rows[at]
         system = np.empty((len(means) + 1, len(means), len(rows)))
         system[:-1] = (
