@@ -19,7 +19,7 @@ from invsobol.study.cli import init
 REPO = Path(__file__).parents[2]
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
-# With SLOPE = s, y1 explains 1 / (1 + s^2) of a. The model counts its runs, and waits while a file `hold` exists.
+# With SLOPE = s, a explains 1 / (1 + s^2) of y1. The model counts its runs, and waits while a file `hold` exists.
 MODEL = """
 import time
 from pathlib import Path

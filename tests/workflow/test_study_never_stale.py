@@ -22,7 +22,7 @@ def edit_with_same_date(path, old, new, *, older_by=0):
 
 
 def test_the_tables_are_right_and_carry_their_provenance(reference):
-    assert reference.index("y1", "a").estimate == pytest.approx(0.2, abs=0.01)
+    assert reference.index("a", "y1").estimate == pytest.approx(0.2, abs=0.01)
     for name in ("indices", "sweep", "fits"):
         provenance = read_provenance(reference.path / f"results/tables/{name}.parquet")
         assert provenance["format_version"] == 1
@@ -41,7 +41,7 @@ def test_a_second_run_does_nothing_whatever_the_dates(finished):
 def test_editing_a_module_that_the_simulator_imports_and_going_back(finished, reference):
     edit_with_same_date(finished.path / "helper.py", "2", "3")
     finished.run("results/tables/indices.parquet")
-    assert finished.index("y1", "a").estimate == pytest.approx(0.1, abs=0.01)
+    assert finished.index("a", "y1").estimate == pytest.approx(0.1, abs=0.01)
     edit_with_same_date(finished.path / "helper.py", "3", "2")
     assert finished.run().jobs.keys() == {"publish", "all"}
     finished.assert_same_tables(reference)
@@ -103,7 +103,7 @@ def test_changing_the_config_without_snakemakes_records_and_going_back(finished,
     (finished.path / "results/figures/mine.png").touch()
     finished.configure(confidence=0.5, selection={"n_measurements": 1})
     assert not finished.run().jobs.keys() & {"simulate", "fit", "choose"}
-    assert finished.index("y1", "a").ci_low > reference.index("y1", "a").ci_low
+    assert finished.index("a", "y1").ci_low > reference.index("a", "y1").ci_low
     assert len(finished.table("selection")) == 2
 
     shutil.copy(reference.path / "config.yaml", finished.path)

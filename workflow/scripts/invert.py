@@ -20,8 +20,7 @@ with running(snakemake) as job:
         options["measurements"] = selected_measurements(job) + (expand(settings["made"], measurements) or [])
     elif settings["measurements"]:
         options["measurements"] = expand(settings["measurements"], measurements)
-    tables = ["posterior", "observations", "solutions", "fitted", *(["draws"] if settings["n_draws"] else [])]
-    out = {name: job.out / f"{name}.parquet" for name in tables}
+    out = {name: job.out / f"{name}.parquet" for name in settings["tables"]}
     uncertainties = settings["uncertainties"] and Path(settings["uncertainties"])
     surrogate = load_surrogates(job.input("surrogates"))[0]
     invert(surrogate, Path(settings["path"]), uncertainties, out, **options)

@@ -48,9 +48,9 @@ def save_runs(runs: Runs, folder: Path) -> None:
     write_summary(folder, len(runs), runs.x, runs.y)
 
 
-def load_runs(folder: Path) -> Runs:
+def load_runs(folder: Path, prior: Any = None) -> Runs:
     design = np.load(folder / "design.npy") if (folder / "design.npy").exists() else None
-    runs = Runs(load_table(folder / "x.parquet"), load_table(folder / "y.parquet"), design=design)
+    runs = Runs(load_table(folder / "x.parquet"), load_table(folder / "y.parquet"), design=design, prior=prior)
     pa.default_memory_pool().release_unused()
     return runs
 

@@ -6,12 +6,13 @@ from invsobol.runs import Runs
 from invsobol.study.jobs.columns import make_noise
 from invsobol.study.jobs.fits import load_surrogates
 from invsobol.study.jobs.job import Job
-from invsobol.study.storage import load_runs, load_table
+from invsobol.study.jobs.priors import runs_with_prior
+from invsobol.study.storage import load_table
 
 
 def load_study(job: Job) -> tuple[Runs, dict[str, Any]]:
     """The runs, and the keywords that `analyze`, `select` and `recoverability` have in common."""
-    runs = load_runs(job.input("runs"))
+    runs = runs_with_prior(job)
     return runs, {
         "noise": make_noise(job.settings["noise"], runs.y),
         "surrogate": load_surrogates(job.input("surrogates")),

@@ -95,7 +95,7 @@ class _Watcher:
     def _note(self, path: Path) -> None:
         if path not in self.ignored:
             self.ignored.add(path)
-            if _is_users(path, self.home) and path.stat().st_mtime < self.start:  # A newer file is an output.
+            if _is_users(path, self.home) and not self.start <= path.stat().st_mtime <= time.time():  # Else an output.
                 self.digests[path] = digest(path)
 
 
@@ -109,5 +109,5 @@ def _source(path: Path) -> Path:
 def _is_users(path: Path, home: Path) -> bool:
     beyond_home = path.parts[len(Path(os.path.commonpath([path, home])).parts) :]
     is_cache = any(part.startswith((".", "__pycache__")) for part in beyond_home[:-1])
-    is_system = is_installed(path) or any(map(path.is_relative_to, _SYSTEM))
+    is_system = is_installed(path) or any(path.is_relative_to(top) and not home.is_relative_to(top) for top in _SYSTEM)
     return not is_cache and not is_system and path.is_file()

@@ -26,7 +26,7 @@ _PACKAGES = ("invsobol", "snakemake", "numpy", "scipy", "pandas", "pyarrow", "ma
 
 
 def make_plan(config: Config) -> Plan:
-    plan = Plan()
+    plan = Plan(tables=["sweep", "fits"])
     sizes: list[Any] = config.sweep.n_samples or [DEFAULT_RUNS if config.simulator else None]
     model = plan_model(plan, config.simulator) if config.simulator else None
     if config.table:
@@ -34,18 +34,17 @@ def make_plan(config: Config) -> Plan:
     else:
         assert model is not None
         runs, origin = plan_simulation(plan, config, model, sizes[-1])
-    common = config.model_dump(include={"noise", "confidence"})
+    common = config.model_dump(include={"noise", "confidence"}) | {"prior": model and prior_settings(config)}
     fits, chosen = _plan_fits(plan, config, sizes, runs, origin)
     first_order = plan.add("estimate_first_order", common | {"n_samples": sizes}, runs=runs)
     answers = _plan_answers(plan, config, model, common | {"seed": config.seed}, runs=runs, surrogates=chosen)
-    plan.tables = [*answers, "sweep", "fits"]
     tables = plan.add(
         "aggregate",
         {"provenance": _provenance(config)},
         runs=runs,
         fits=fits,
         first_order=first_order,
-        answers=[chosen, *answers.values()],
+        answers=[chosen, *answers],
     )
     geometries = config.figures.geometries or (config.simulator.files.get("geometries") if config.simulator else None)
     figures = plan.add(
@@ -88,30 +87,37 @@ def _plan_fits(plan: Plan, config: Config, sizes: list[Any], runs: str, origin: 
     return scores, plan.add("choose", recipe | {"fits": fits, "refits": refits}, runs=runs, scores=scores)
 
 
-def _plan_answers(
-    plan: Plan, config: Config, model: Model | None, common: dict[str, Any], **fitted: Any
-) -> dict[str, str]:
-    """The entry of each table that is worked out from the chosen surrogate."""
+def _plan_answers(plan: Plan, config: Config, model: Model | None, common: dict[str, Any], **fitted: Any) -> list[str]:
+    """The steps that work from the runs and the chosen surrogate, which `fitted` names."""
     answers = {}
     if config.selection:
         answers["selection"] = plan.add("select_measurements", common | config.selection.model_dump(), **fitted)
     selected = fitted | answers
     splits_selected = {"structural", "correlated"} & set(config.indices.kinds) and not config.indices.among
-    settings = common | config.indices.model_dump()
-    answers["indices"] = plan.add("estimate_indices", settings, **selected if splits_selected else fitted)
+    inputs = selected if splits_selected else fitted
+    answers["indices"] = plan.add("estimate_indices", common | config.indices.model_dump(), **inputs)
     if config.recoverability:
         answers["recoverability"] = plan.add("assess_recovery", common, **fitted)
-    if observations := config.observations:
-        settings = common | observations.model_dump(mode="json")
-        uses_selected = config.selection and observations.measurements == ["selected"]
-        if config.selection and uses_selected:
-            settings["made"] = config.selection.made
-        reads = Sources.of_files([observations.path, observations.uncertainties])
-        if model and observations.refine:
-            settings |= {"simulator": model.settings, "prior": prior_settings(config)}
-            reads |= model.sources
-        answers["posterior"] = plan.add("invert", settings, reads=reads, **selected if uses_selected else fitted)
-    return answers
+    plan.tables += answers
+    if config.observations:
+        inputs = selected if config.observations.measurements == ["selected"] else fitted
+        answers["inversion"] = _plan_inversion(plan, config, model, common, inputs)
+    return list(answers.values())
+
+
+def _plan_inversion(plan: Plan, config: Config, model: Model | None, common: dict[str, Any], inputs: Any) -> str:
+    observations = config.observations
+    assert observations is not None
+    tables = ["posterior", "observations", "solutions", "fitted", *(["draws"] if observations.n_draws else [])]
+    plan.tables += tables
+    settings = common | observations.model_dump(mode="json") | {"tables": tables}
+    reads = Sources.of_files([observations.path, observations.uncertainties])
+    if config.selection and "selection" in inputs:
+        settings["made"] = config.selection.made
+    if model and observations.refine:
+        settings["simulator"] = model.settings
+        reads |= model.sources
+    return plan.add("invert", settings, reads=reads, **inputs)
 
 
 def _provenance(config: Config) -> dict[str, Any]:
