@@ -62,6 +62,16 @@ class Encoding:
         """What is given and what is the target, in each direction."""
         return {"inverse": (self.measurements, self.parameters), "direct": (self.parameters, self.measurements)}
 
+    @property
+    def can_be_fitted(self) -> bool:
+        return bool(len(self.columns(self.parameters)) and len(self.columns(self.measurements)))
+
+    def check_same_columns(self, other: "Encoding") -> None:
+        if different := {*self.parameters} ^ {*other.parameters} | {*self.measurements} ^ {*other.measurements}:
+            raise ValueError(
+                f"The surrogate was fitted on other columns than these runs have: {listing(sorted(different))}."
+            )
+
     def warn_of_undefined(self) -> None:
         """Tells the user why some indices are NaN."""
         for names, reason in (

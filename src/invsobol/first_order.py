@@ -1,11 +1,10 @@
 """First-order indices of labelled runs. They need no surrogate."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
-from invsobol import limits
 from invsobol.checks import check_confidence
 from invsobol.core.arrays import Array
 from invsobol.core.cells import Cells
@@ -28,17 +27,20 @@ def first_order(
     noise: Noise | None = None,
     confidence: float = 0.95,
     aggregates: Mapping[str, list[str]] | None = None,
+    directions: Collection[str] = ("inverse", "direct"),
 ) -> pd.DataFrame:
     """Columns direction, kind, given, target, estimate, ci_low and ci_high, for every pair in both directions.
 
     `aggregates` names further targets, each made of the columns listed that lie on the target's side.
     """
     check_confidence(confidence)
+    runs.check_enough()
     encoding = Encoding.of(runs)
     encoding.warn_of_undefined()
     estimator = _Estimator(runs, encoding, noise or Noise())
     tables = []
-    for direction, (givens, targets) in encoding.sides().items():
+    for direction in directions:
+        givens, targets = encoding.sides()[direction]
         scored = encoding.numeric(targets)
         prepared = estimator.targets(scored)
         weights = aggregate_weights(
@@ -65,7 +67,8 @@ class _Estimator:
         self._encoding = encoding
         self._std, self._relative = encoding.noise_levels(noise)
         self._columns = {name: as_numbers(column) for name, column in (*runs.x.items(), *runs.y.items())}
-        self._sampling = sampling_of(runs)
+        draws = np.unique(runs.keys, return_inverse=True)[1]
+        self._sampling = Sampling.independent(draws) if runs.design is None else Sampling.scrambled(len(runs))
         self._emulation = emulation_of(runs, encoding)
 
     def targets(self, names: list[str]) -> dict[str, Target]:
@@ -122,12 +125,3 @@ class _Estimator:
         column = self._encoding.columns([name])[0]
         std, relative = self._std[column], self._relative[column]
         return std**2 + (relative * values) ** 2 if relative else np.asarray(std**2)
-
-
-def sampling_of(runs: Runs) -> Sampling:
-    draws = np.unique(runs.keys, return_inverse=True)[1]
-    if (n_draws := draws.max() + 1) < limits.MIN_RUNS:
-        raise ValueError(
-            f"Too few runs: indices need at least {limits.MIN_RUNS} distinct runs, and there are {n_draws}."
-        )
-    return Sampling.independent(draws) if runs.design is None else Sampling.scrambled(len(runs))

@@ -9,6 +9,7 @@ MAX_LEVELS = 100  # A text column with more distinct values is a label, not a fa
 MAX_COMPONENTS = 1_000
 MAX_FULL_COVARIANCE_COLUMNS = 200
 MAX_FITS = 10_000
+MAX_SELECTED = 100
 MAX_PLAYERS = {"second_order": 50, "total": 200, "shapley": 100, "structural": 20, "correlated": 20}
 
 

@@ -109,6 +109,12 @@ class Runs:
         noisy.y = noisy.y[self.y.columns]
         return noisy
 
+    def check_enough(self) -> None:
+        if (n_draws := len(pd.unique(self.keys))) < limits.MIN_RUNS:
+            raise ValueError(
+                f"Too few runs: at least {limits.MIN_RUNS} distinct runs are needed, and there are {n_draws}."
+            )
+
     def _check_shape(self) -> None:
         if len(self.x) != len(self.y):
             raise ValueError(f"x has {len(self.x):,} rows and y has {len(self.y):,}; both need one row per run.")

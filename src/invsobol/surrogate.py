@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from os import PathLike
 from typing import IO, TYPE_CHECKING, Any
@@ -114,11 +115,13 @@ class Surrogate:
         """Bayesian information criterion on the training runs; lower is better."""
         return float(self.n_free * np.log(len(runs)) - 2 * len(runs) * self.log_likelihood(runs))
 
-    def indices(self, *, n_draws: int = 1024, rng: Seed = 0) -> pd.DataFrame:
+    def indices(
+        self, *, aggregates: Mapping[str, list[str]] | None = None, n_draws: int = 1024, rng: Seed = 0
+    ) -> pd.DataFrame:
         """The paper's first-order indices: those of the surrogate itself, in both directions."""
         from invsobol.paper import paper_indices
 
-        return paper_indices(self, n_draws=n_draws, rng=rng)
+        return paper_indices(self, aggregates or {}, n_draws=n_draws, rng=rng)
 
     def posterior(self, observed: Any, uncertainties: Any = None) -> "Posterior":
         """The parameters' distribution given each row of `observed` (Kugler et al. 2020, eq. 5)."""

@@ -32,7 +32,7 @@ class Polynomials:
         cells = [Cells.exact(column) for column in columns]
         return cls([_orthonormal_polynomials(each) for each in cells], [each.of_run for each in cells])
 
-    def evaluate(self, terms: list[Term], rows: slice) -> Array:
+    def evaluate(self, terms: list[Term], rows: slice | Indices) -> Array:
         """Shape (terms, rows)."""
         n_rows = len(self.cells[0][rows])
         factors = {(j, n): self.tables[j][n].take(self.cells[j][rows]) for j, n in {f for term in terms for f in term}}

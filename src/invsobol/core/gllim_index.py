@@ -4,9 +4,11 @@ import numpy as np
 from numpy.random import Generator
 
 from invsobol.core.arrays import Array, Indices
-from invsobol.core.mixture import Mixture
+from invsobol.core.mixture import Mixture, Regression
 from invsobol.core.scales import Scales
 
+_BENT_BLOCK = 4096
+_NEGLIGIBLE_WEIGHT = 1e-5
 _REACH = 6.0  # Standard deviations.
 
 
@@ -14,16 +16,24 @@ def expected_values(joint: Mixture, scales: Scales, target: Indices, *, given: I
     """E[target | given = values] in the user's units (eq. 8), shape (n, T). `values` are on the mixture's scale."""
     regression = joint.conditional(target, given=given)
     scales = scales.take(target)
-    variances = regression.residual.component_variances()[:, None]
-    expected = []
-    for block in regression.blocks(values):
-        weights = regression.weigh(block)[0]
-        if scales.bent.any():
-            means = scales.mean_of(regression.component_means(block).mT, variances)
-            expected.append(np.einsum("kn,knt->nt", weights, means))
-        else:
-            expected.append(scales.backward(regression.mean(block, weights)))
-    return np.concatenate(expected)
+    if not scales.bent.any():
+        blocks = regression.blocks(values)
+        return scales.backward(np.concatenate([regression.mean(each, regression.weigh(each)[0]) for each in blocks]))
+    starts = range(0, len(values), _BENT_BLOCK)
+    return np.concatenate([_bent_mean(regression, scales, values[start : start + _BENT_BLOCK]) for start in starts])
+
+
+def _bent_mean(regression: Regression, scales: Scales, values: Array) -> Array:
+    """Each component's mean must be taken back to the user's units before averaging, so skip those with no weight."""
+    weights = np.hstack([regression.weigh(block)[0] for block in regression.blocks(values)])
+    weights[weights < _NEGLIGIBLE_WEIGHT] = 0
+    variances = regression.residual.component_variances()
+    total = np.zeros((len(values), variances.shape[1]))
+    for k in np.flatnonzero(weights.any(axis=1)):
+        rows = np.flatnonzero(weights[k])
+        means = values[rows] @ regression.slopes[k].T + regression.residual.means[k]
+        total[rows] += weights[k, rows, None] * scales.mean_of(means, variances[k])
+    return total / weights.sum(axis=0)[:, None]
 
 
 def total_variance(joint: Mixture, scales: Scales) -> Array:

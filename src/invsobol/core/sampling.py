@@ -20,19 +20,30 @@ class Sampling:
     weights: Array  # (N,)
     blocks: Indices  # (N,)
     n_blocks: int
-    n_draws: int
+    draws: Indices  # (N,): equal for runs that repeat one draw, and so count as one.
+
+    @classmethod
+    def in_blocks(cls, blocks: Indices, draws: Indices) -> "Sampling":
+        return cls(np.full(len(blocks), 1 / len(blocks)), blocks, int(blocks.max()) + 1, draws)
 
     @classmethod
     def independent(cls, draws: Indices) -> "Sampling":
-        """For random runs. Those with the same number in `draws` count as one; the numbers must be in random order."""
-        n_draws = int(draws.max()) + 1
-        return cls(np.full(len(draws), 1 / len(draws)), draws % _MOST_BLOCKS, min(n_draws, _MOST_BLOCKS), n_draws)
+        """For random runs, whose `draws` are numbered from 0 in random order."""
+        return cls.in_blocks(draws % _MOST_BLOCKS, draws)
 
     @classmethod
     def scrambled(cls, n_runs: int) -> "Sampling":
         """For a Sobol' design, whose blocks are its scrambles."""
         blocks = np.arange(n_runs) % N_SCRAMBLES
-        return cls(1 / (N_SCRAMBLES * np.bincount(blocks))[blocks], blocks, N_SCRAMBLES, n_runs)
+        return cls(1 / (N_SCRAMBLES * np.bincount(blocks))[blocks], blocks, N_SCRAMBLES, np.arange(n_runs))
+
+    @cached_property
+    def n_draws(self) -> int:
+        return int(self.draws.max()) + 1
+
+    @cached_property
+    def distinct_rows(self) -> Indices:
+        return np.unique(self.draws, return_index=True)[1]
 
     @cached_property
     def _by_block(self) -> sparse.csr_array:
@@ -41,6 +52,11 @@ class Sampling:
     def block_sums(self, values: Array) -> Array:
         """Weighted sums, shape (blocks, ...)."""
         return self._by_block @ values
+
+    def block_sums_of(self, rows: Indices, values: Array) -> Array:
+        """As `block_sums`, for some of the runs."""
+        entries = (self.weights[rows], self.blocks[rows], np.arange(len(rows) + 1))
+        return sparse.csc_array(entries, shape=(self.n_blocks, len(rows))) @ values
 
     def block_sums_by_cell(self, values: Array, cells: Indices, n_cells: int) -> Array | sparse.csr_array:
         """Shape (blocks, n_cells). Times a table of f per cell, it gives the block sums of values * f."""

@@ -1,0 +1,85 @@
+"""The best affordable set of candidates: greedy, then swaps."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from invsobol.core.arrays import Array
+from invsobol.core.threads import Map
+
+Choice = tuple[int, ...]
+
+_HEATS = ((256, 40), (1024, 8))  # Runs to score on, and how many sets go on to the next heat.
+_WORTHWHILE = 1e-4
+_MOST_SWAP_ROUNDS = 4
+
+
+@dataclass
+class Search:
+    score: Callable[[Choice, int], float]  # Of a set of candidates, on that many runs.
+    n_runs: int
+    costs: Array
+    budget: float
+    size: int | None  # None adds candidates for as long as they help and the budget lasts.
+    map_tasks: Map = map
+    _scores: dict[tuple[Choice, int], float] = field(default_factory=dict)
+    _contenders: set[int] = field(default_factory=set)  # Those that once survived a first heat.
+
+    def best(self) -> Choice:
+        """In the order in which to make them."""
+        everyone = range(len(self.costs))
+        # Gain per cost is the usual rule, but it can fill up on trifles and miss one dear, decisive measurement.
+        rules = (False, True) if np.isfinite(self.budget) and np.ptp(self.costs) else (False,)
+        chosen = max((self._swap(self._grow((), everyone, per_cost)) for per_cost in rules), key=self._full_score)
+        ordered: Choice = ()
+        while left := [each for each in chosen if each not in ordered]:
+            ordered = self._winner([(*ordered, each) for each in left])
+        return ordered
+
+    def scores(self, choices: list[Choice], n_runs: int) -> Array:
+        keys = [(tuple(sorted(choice)), min(n_runs, self.n_runs)) for choice in choices]
+        new = [key for key in dict.fromkeys(keys) if key not in self._scores]
+        self._scores.update(zip(new, self.map_tasks(lambda key: self.score(*key), new), strict=True))
+        return np.array([self._scores[key] for key in keys])
+
+    def _grow(self, chosen: Choice, pool: Iterable[int], per_cost: bool) -> Choice:
+        pool = list(pool)
+        while len(chosen) != self.size and (options := self._extensions(chosen, pool)):
+            winner = self._winner(options, baseline=chosen if per_cost else None)
+            if self.size is None and self._full_score(winner) < self._full_score(chosen) + _WORTHWHILE:
+                break
+            chosen = winner
+        return chosen
+
+    def _swap(self, chosen: Choice) -> Choice:
+        pool = sorted(self._contenders)
+        for _ in range(_MOST_SWAP_ROUNDS):
+            before = chosen
+            for leaving in before:
+                if options := self._extensions(tuple(each for each in chosen if each != leaving), pool):
+                    rival = self._grow(self._winner(options), pool, per_cost=True)
+                    if self._full_score(rival) > self._full_score(chosen) + _WORTHWHILE:
+                        chosen = rival
+            if chosen == before:
+                break
+        return chosen
+
+    def _extensions(self, chosen: Choice, pool: list[int]) -> list[Choice]:
+        left = self.budget * (1 + 1e-12) - self.costs[list(chosen)].sum()
+        return [(*chosen, each) for each in pool if each not in chosen and self.costs[each] <= left]
+
+    def _winner(self, options: list[Choice], baseline: Choice | None = None) -> Choice:
+        """Heats on few runs weed out the hopeless. With a `baseline`, merit is the gain over it per cost."""
+        for heat, (n_runs, n_kept) in enumerate((*_HEATS, (self.n_runs, 1))):
+            if len(options) > n_kept:
+                merit = self.scores(options, n_runs)
+                if baseline is not None:
+                    merit = (merit - self.scores([baseline], n_runs)) / self.costs[[option[-1] for option in options]]
+                options = [options[i] for i in np.argsort(-merit, kind="stable")[:n_kept]]
+            if heat == 0:
+                self._contenders.update(option[-1] for option in options)
+        return options[0]
+
+    def _full_score(self, chosen: Choice) -> float:
+        return self.scores([chosen], self.n_runs)[0]

@@ -1,0 +1,110 @@
+"""One fit from a recipe. Whatever the recipe leaves on "auto" is settled by small trial fits."""
+
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+from numpy.random import Generator
+
+from invsobol.core.arrays import Array
+from invsobol.core.hashing import row_fingerprints
+from invsobol.core.scales import Scales
+from invsobol.core.threads import Map, task_threads
+from invsobol.core.training import VARIANCE_FLOOR, Training
+from invsobol.encoding import Encoding
+from invsobol.noise import Noise
+from invsobol.progress import progress
+from invsobol.runs import Runs
+from invsobol.surrogate import Recipe, Surrogate
+
+_TRIAL_COMPONENTS = 6
+_TRIAL_RUNS = 1536
+_SHAPING_RUNS = 2048
+_MOST_COLUMNS_TO_TRY_FULL = 48
+_PRICE_OF_FULL = 0.02  # Log-likelihood per column. A full covariance is several times slower, so it must earn that.
+_FLOOR_IN_NOISE_VARIANCES = 0.1
+_HIGHEST_FLOOR = 1e-4
+
+
+def fit_recipe(runs: Runs, encoding: Encoding, recipe: Recipe, noise: Noise, rng: Generator) -> Surrogate:
+    noise.levels(encoding.measurements)
+    order = np.argsort(runs.keys, kind="stable")  # Random, yet the same for any order of the rows.
+    values = encoding.matrix(runs)
+    seen = np.sort(row_fingerprints(values))
+    if recipe.add_noise == "before":
+        values = encoding.matrix(runs.with_noise(noise, rng=rng))
+    values = values[order]
+    with task_threads() as map_tasks:
+        if "auto" in (recipe.covariance, recipe.transform):
+            recipe = _settle(runs, encoding, recipe, noise, rng)
+        return replace(_train(values, encoding, recipe, noise, rng, map_tasks), seen=seen)
+
+
+def _train(
+    values: Array, encoding: Encoding, recipe: Recipe, noise: Noise, rng: Generator, map_tasks: Map = map
+) -> Surrogate:
+    n_parameters = len(encoding.columns(encoding.parameters))
+    scales = _scales(values, n_parameters, recipe)
+    floor = VARIANCE_FLOOR
+    if noise and recipe.add_noise == "after":
+        std, relative = encoding.noise_levels(noise)
+        sample = scales.forward(values[:256])
+        added = scales.noise_variance(sample, np.zeros(1), std=std, relative=relative)[:, n_parameters:]
+        floor = float(np.clip(_FLOOR_IN_NOISE_VARIANCES * np.quantile(added, 0.1, axis=0).min(), floor, _HIGHEST_FLOOR))
+    training = Training(n_parameters, recipe.n_components, recipe.tol, floor, map_tasks)
+    iterations = progress(range(recipe.max_iter), "EM")
+    trained = training.run(scales.forward(values), recipe.covariance, iterations=iterations, rng=rng)
+    return Surrogate(
+        mixture=trained.mixture,
+        scales=scales,
+        encoding=encoding,
+        noise=noise,
+        settings=recipe,
+        low=values.min(axis=0),
+        high=values.max(axis=0),
+        seen=np.zeros(0, dtype=np.uint64),
+        history=np.array(trained.log_likelihoods),
+        converged=bool(trained.converged),
+        n_free=trained.n_free,
+    )
+
+
+def _scales(values: Array, n_parameters: int, recipe: Recipe) -> Scales:
+    is_measurement = np.arange(values.shape[1]) >= n_parameters
+    scales = Scales.standardising(values)
+    if recipe.transform != "none":
+        return scales.unskewed(
+            values[:_SHAPING_RUNS],
+            extremes=(values.min(axis=0), values.max(axis=0)),
+            logarithmic=is_measurement & (recipe.transform == "log"),
+        )
+    if recipe.covariance == "iso":  # Isotropic in the user's units, so the measurements share one scale.
+        scales.width[is_measurement] = np.sqrt(np.mean(scales.width[is_measurement] ** 2))
+    return scales
+
+
+def _settle(runs: Runs, encoding: Encoding, recipe: Recipe, noise: Noise, rng: Generator) -> Recipe:
+    """Replaces each "auto" by the choice with the best held-out likelihood in a small trial fit."""
+    n_components = min(recipe.n_components, _TRIAL_COMPONENTS)
+    # As many runs per component as in the real fit, since that decides how rich a covariance can be.
+    n_training = min(len(runs) * n_components // recipe.n_components, len(runs) * 3 // 4, _TRIAL_RUNS)
+    trial_runs = runs.take(np.argsort(runs.keys, kind="stable")[: n_training + _TRIAL_RUNS])
+    noisy = encoding.matrix(trial_runs.with_noise(noise, rng=rng))
+    training = (noisy if recipe.add_noise == "before" else encoding.matrix(trial_runs))[:n_training]
+    seed = rng.integers(2**63)
+
+    @cache
+    def score(covariance: str, transform: str) -> float:
+        trial = replace(recipe, n_components=n_components, covariance=covariance, transform=transform, max_iter=2)
+        fitted = _train(training, encoding, trial, noise, np.random.default_rng(seed))
+        return fitted.mean_log_density(noisy[n_training:]) / noisy.shape[1] - _PRICE_OF_FULL * (covariance == "full")
+
+    covariances = [recipe.covariance]
+    if recipe.covariance == "auto":
+        covariances = ["factor", "diag", "full"][: 3 if training.shape[1] <= _MOST_COLUMNS_TO_TRY_FULL else 2]
+    transform = recipe.transform
+    if transform == "auto":
+        has_skew = _scales(training, 0, replace(recipe, transform="normal")).bent.any()
+        transform = max(("none", "normal", "log"), key=partial(score, covariances[0])) if has_skew else "none"
+    covariance = max(covariances, key=lambda name: score(name, transform)) if covariances[1:] else covariances[0]
+    return replace(recipe, covariance=covariance, transform=transform)

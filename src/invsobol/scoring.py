@@ -1,0 +1,104 @@
+"""Sets of labelled columns, scored both on held-out runs and on the surrogate's own draws."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from invsobol.core.arrays import Array, Indices
+from invsobol.core.hashing import scatter
+from invsobol.core.sampling import Sampling
+from invsobol.core.set_function import Predictor, SetFunction, margin_of_error
+from invsobol.noise import Noise
+from invsobol.runs import N_FOLDS, Runs
+from invsobol.surrogate import Surrogate
+from invsobol.tables import aggregate_weights
+
+_BLOCKS_PER_FOLD = 8
+_N_OWN_DRAWS = 16384
+_MOST_SCORED_RUNS = 65536  # Scores then have errors near 0.002, far below what a surrogate leaves unexplained.
+
+Surrogates = Surrogate | Sequence[Surrogate]
+
+
+def as_list(surrogate: Surrogates, noise: Noise | None) -> list[Surrogate]:
+    """With `noise` in force. If it is None, they keep the noise that they were fitted with."""
+    surrogates = [surrogate] if isinstance(surrogate, Surrogate) else list(surrogate)
+    return [each if noise is None else each.with_noise(noise) for each in surrogates]
+
+
+def held_out(runs: Runs, surrogates: list[Surrogate], noise: Noise, rng: Generator) -> SetFunction:
+    """Each run is scored by the first surrogate that hasn't seen it. The target is still to be set."""
+    runs = runs.take(np.argsort(runs.keys, kind="stable")[:_MOST_SCORED_RUNS])
+    scorer = np.argmin([each.has_seen(runs) for each in surrogates], axis=0)
+    predictors = [
+        Predictor(each.joint(), each.scales, np.flatnonzero(scorer == i)) for i, each in enumerate(surrogates)
+    ]
+    draws = np.unique(runs.keys, return_inverse=True)[1]
+    # A block stays within one fold, so that it needs only one surrogate.
+    blocks = np.unique(runs.folds + N_FOLDS * (scatter(draws) % _BLOCKS_PER_FOLD).astype(int), return_inverse=True)[1]
+    values = surrogates[0].encoding.matrix(runs.with_noise(noise, rng=rng))
+    return SetFunction(values, predictors, Sampling.in_blocks(blocks, draws), np.arange(0))
+
+
+def own_draws(surrogate: Surrogate, rng: Generator) -> SetFunction:
+    """The surrogate scored against itself, which gives the paper's value of any index."""
+    joint, rows = surrogate.joint(), np.arange(_N_OWN_DRAWS)
+    values = surrogate.scales.backward(joint.sample(_N_OWN_DRAWS, rng=rng))
+    sampling = Sampling.in_blocks(rows % (N_FOLDS * _BLOCKS_PER_FOLD), rows)
+    return SetFunction(values, [Predictor(joint, surrogate.scales, rows)], sampling, np.arange(0))
+
+
+class Scorer:
+    """Turns block scores for some targets, and for aggregates of them, into the columns of a table."""
+
+    def __init__(
+        self,
+        real: SetFunction,
+        own: SetFunction,
+        surrogate: Surrogate,
+        targets: list[str],
+        *,
+        confidence: float,
+        direction: str = "inverse",
+        aggregates: Mapping[str, list[str]] | None = None,
+    ) -> None:
+        self.encoding, self._confidence = surrogate.encoding, confidence
+        self.real, self.own = (replace(v, target=self.encoding.columns(targets)) for v in (real, own))
+        weights = aggregate_weights(direction, targets, aggregates or {}, self.real.variances)
+        self._weights = np.array(list(weights.values())).reshape(-1, len(targets)).T
+        self.aggregates = list(weights)
+        self.targets = targets + self.aggregates
+
+    def explained(self, sets: Iterable[Iterable[str]]) -> dict[str, Array]:
+        """v(S) of each set of names. The interval reaches up by the headroom, since the score is a lower bound."""
+        columns = [self.encoding.columns(names) for names in sets]
+        estimate, margin, gllim = self._summarise(lambda v: np.array([v(each) for each in columns]))
+        leftover = self._with_aggregates(np.array([self.real.leftover_structure(each) for each in columns]))
+        estimate, gllim = estimate.clip(0, 1), gllim.clip(0, 1)
+        headroom = np.minimum(np.maximum(gllim - estimate, leftover), 1 - estimate)
+        low, high = (estimate - margin).clip(0, 1), (estimate + margin + headroom).clip(0, 1)
+        return {"estimate": estimate, "ci_low": low, "ci_high": high, "gllim": gllim, "headroom": headroom}
+
+    def differences(self, game: Callable[[SetFunction], Array], everyone: Indices) -> dict[str, Array]:
+        """Indices that are differences of scores. Either term may fall short, so the interval widens both ways."""
+        estimate, margin, gllim = self._summarise(game)
+        headroom = np.maximum(np.abs(gllim - estimate), self._with_aggregates(self.real.leftover_structure(everyone)))
+        low, high = estimate - margin - headroom, estimate + margin + headroom
+        return {"estimate": estimate, "ci_low": low, "ci_high": high, "gllim": gllim, "headroom": headroom}
+
+    def jackknifed(self, real: Array, own: Array) -> dict[str, Array]:
+        """From pseudo-values, which stand on the runs alone."""
+        scores = self._with_aggregates(real) / real.shape[1]
+        margin = np.array([margin_of_error(each, np.zeros(1), self.real.sampling, self._confidence) for each in scores])
+        estimate, gllim = scores.sum(axis=1), self._with_aggregates(own).mean(axis=1)
+        return {"estimate": estimate, "ci_low": estimate - margin, "ci_high": estimate + margin, "gllim": gllim}
+
+    def _summarise(self, game: Callable[[SetFunction], Array]) -> tuple[Array, Array, Array]:
+        scores, squares = self._with_aggregates(game(self.real)), self._with_aggregates(self.real.squares())
+        margin = np.array([margin_of_error(each, squares, self.real.sampling, self._confidence) for each in scores])
+        return scores.sum(axis=1), margin, self._with_aggregates(game(self.own)).sum(axis=1)
+
+    def _with_aggregates(self, values: Array) -> Array:
+        return np.concatenate([values, values @ self._weights], axis=-1)
