@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from scipy.special import softmax
 
-from invsobol.core.inversion.bounded import Bounded, pooled
+from invsobol.core.inversion.bounded import Bounded, Bounds, pooled
 from invsobol.core.inversion.components import Components
 from invsobol.core.inversion.conditioning import Conditioner
 from invsobol.core.mixture import Mixture
@@ -61,7 +61,7 @@ def test_truncated_moments_and_quantiles_match_a_grid(bent):
         10 ** rng.uniform(-2, 0, (4, 40)),
     )
     components = Components(np.arange(40), weights, means[None], stds[None, None] ** 2, np.zeros((4, 40), int), weights)
-    bounded = Bounded(components, np.array([-1.0]), np.array([1.0]), np.ones(1))
+    bounded = Bounded(components, Bounds(np.array([-1.0]), np.array([1.0]), *np.zeros((2, 1, 1))))
     scales = Scales(*np.array([[3.0], [2.0]]), np.array([bent]), *np.array([[1.0 * bent], [1.0 + bent]]))
     grid = np.linspace(-1, 1, 20_001)[1::2]
     density = (weights * stats.norm.pdf(grid[:, None, None], means, stds)).sum(axis=1)

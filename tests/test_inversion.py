@@ -77,7 +77,7 @@ def test_refines_with_some_measurements_and_one_row_of_uncertainties(observed, i
 
 def test_flags_are_counted_over_the_whole_file(observed, invert):
     with pytest.warns(UserWarning) as caught:
-        invert(observed.assign(r=observed.r + [0.5, 0, 0, 0, 0, 0, -0.5]))
+        invert(observed.assign(r=observed.r.add([0.5, 0, 0, 0, 0, 0, -0.5])))
     assert [str(warning.message)[:40] for warning in caught] == ["2 of 7 observations are flagged 'misfit'"]
 
 

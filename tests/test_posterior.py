@@ -212,7 +212,7 @@ def test_text_fractions_and_correlated_parameters(finish):
 
 
 def test_what_the_model_cannot_explain_is_flagged(surface, finish):
-    y = HAPKE(pd.DataFrame({"omega": 0.5, "theta_bar": [15, 40, 15, 15, 15, 15], "b": 0.4, "c": 0.5}))
+    y = HAPKE(pd.DataFrame({"omega": 0.5, "theta_bar": [15, 46, 15, 15, 15, 15], "b": 0.4, "c": 0.5}))
     y.iloc[2, ::2] *= 1.2
     y.iloc[3] = np.nan
     y.iloc[4] = -9999
@@ -236,6 +236,15 @@ def test_an_observation_beyond_a_bound_is_outside_the_prior(finish):
         "",
         "outside prior",
     ]
+
+
+def test_a_parameter_without_effect_keeps_the_interval_of_its_prior(finish):
+    def model(x):
+        return {"y": x.a}
+
+    prior = dict.fromkeys("ab", stats.uniform())
+    posterior = finish(surrogate_of(model, prior, Noise(std=0.02), n_components=1).posterior({"y": 0.5}), model, prior)
+    np.testing.assert_allclose(posterior.summary().loc[1, ["ci_low", "ci_high"]].tolist(), [0.025, 0.975], atol=0.012)
 
 
 def test_refinement_avoids_where_the_model_fails_and_repeats(linear):

@@ -87,7 +87,7 @@ def as_marginal(name: str, given: Any) -> Marginal:
         return given
     marginal = _RandomVariable(given.icdf, given.cdf) if hasattr(given, "icdf") else given
     try:
-        median = marginal.ppf(0.5)
+        median = marginal.ppf(np.array(0.5))
     except (AttributeError, TypeError) as error:
         raise ValueError(
             f"The prior of {name!r} must be a Choice or a SciPy distribution with its settings, "

@@ -74,7 +74,7 @@ class Prior:
                 left = left - share
         u = np.clip(np.column_stack(axes), _EDGE, 1 - _EDGE)
         if self._copula is not None:
-            u[:, :n] = _mix(u[:, :n], np.linalg.inv(self._copula))
+            u[:, :n] = _mix(u[:, :n], np.linalg.inv(self._copula).astype(float))
         return u
 
     def bounded_axes(self) -> Mask:
@@ -130,7 +130,7 @@ def _cholesky(names: list[str], correlations: Mapping[tuple[str, str], float]) -
         i, j = map(names.index, pair)
         matrix[i, j] = matrix[j, i] = value
     try:
-        return np.linalg.cholesky(matrix)
+        return np.linalg.cholesky(matrix).astype(float)
     except np.linalg.LinAlgError:
         raise ValueError(
             "The correlations contradict each other: their matrix is not positive definite. Other pairs count as 0."

@@ -67,14 +67,14 @@ def named_geometries(geometries: pd.DataFrame) -> pd.DataFrame:
 
 def _surface(x: pd.DataFrame) -> Surface:
     columns = _columns(x, Surface._fields, "parameters")
-    values = [_numbers(columns, name, "parameters") for name in ("omega", "theta_bar", "b", "c")]
+    omega, theta_bar, b, c = (_numbers(columns, name, "parameters") for name in ("omega", "theta_bar", "b", "c"))
     if "b0" not in columns and "h" not in columns:
-        return Surface(*values, *np.zeros((2, len(x))))
+        return Surface(omega, theta_bar, b, c, b0=np.zeros(len(x)), h=np.zeros(len(x)))
     b0 = _numbers(columns, "b0", "parameters")
     h = _numbers(columns, "h", "parameters") if b0.any() else b0
     if (widthless := (b0 > 0) & (h == 0)).any():
         raise ValueError(f"h must be above 0 where b0 is, but row {widthless.argmax() + 1} of the parameters has 0.")
-    return Surface(*values, *(b0, h))
+    return Surface(omega, theta_bar, b, c, b0, h)
 
 
 def _columns(table: pd.DataFrame, wanted: tuple[str, ...], what: str) -> dict[str, pd.Series]:

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy.special import chdtri
 
 from invsobol.core.arrays import Array, Indices, Mask
-from invsobol.core.inversion.bounded import Bounded, mass_inside, pooled
+from invsobol.core.inversion.bounded import Bounded, Bounds, pooled
 from invsobol.core.inversion.conditioning import Conditioner
 from invsobol.core.inversion.solutions import gather, link
 from invsobol.posterior.columns import column_owners
@@ -36,10 +36,9 @@ class Approximate:
         self._condition = Conditioner(joint, len(self._x))
         # The mean of a text parameter's 0/1 column is a probability, which truncation would bias.
         text = column_owners(encoding, encoding.parameters).isin(encoding.levels)
-        self._bounds = surrogate.low[self._x], surrogate.high[self._x]
-        self._low = np.where(text, -_UNBOUNDED, self.x_scales.forward(self._bounds[0]))
-        self._high = np.where(text, _UNBOUNDED, self.x_scales.forward(self._bounds[1]))
-        self._prior_mass = np.maximum(mass_inside(joint.marginal(self._x), self._low, self._high), 1e-300)
+        self._range = surrogate.low[self._x], surrogate.high[self._x]
+        low, high = np.where(text, [[-_UNBOUNDED], [_UNBOUNDED]], self.x_scales.forward(np.array(self._range)))
+        self._bounds = Bounds.of(joint.marginal(self._x), low, high)
         self._blur = _BLUR * joint.marginal(self._x).component_covariances().transpose(1, 2, 0).copy()
         self._step = int(
             np.clip(_BLOCK_VALUES // (len(joint.weights) * len(self._x) ** 2 + len(self._y)), 1, _MOST_ROWS)
@@ -58,7 +57,7 @@ class Approximate:
             chi_square = np.einsum("mn,mn->n", components.weights, components.distances)
             blurred = components.covariances + self._blur.take(components.origins, axis=2)
             findings = Findings(
-                mean=np.clip(mean.T, *self._bounds),
+                mean=np.clip(mean.T, *self._range),
                 std=np.sqrt(variance.T),
                 best=means[:, posterior.weights.argmax(axis=0), np.arange(len(rows))].T,
                 chi_square=chi_square,
@@ -111,7 +110,7 @@ class Approximate:
                 None if block.uncertainties is None else self._scaled_variances(values, scaled, block.uncertainties)
             )
             for components in self._condition(scaled, variances):
-                yield start + components.rows, Bounded(components, self._low, self._high, self._prior_mass)
+                yield start + components.rows, Bounded(components, self._bounds)
 
     def _scaled_variances(self, values: Array, scaled: Array, uncertainties: Array) -> Array:
         """On a bent scale an error bar is lopsided. Its longer side keeps the true value within reach."""
@@ -119,4 +118,4 @@ class Approximate:
         return ((self.y_scales.forward(values + inwards) - scaled) / 2) ** 2
 
     def _in_user_units(self, scaled: Array) -> Array:
-        return np.clip(self.x_scales.backward(scaled), *self._bounds)
+        return np.clip(self.x_scales.backward(scaled), *self._range)

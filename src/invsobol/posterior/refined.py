@@ -14,7 +14,7 @@ from invsobol.core.inversion.solutions import gather
 from invsobol.core.inversion.space import Space
 from invsobol.posterior.approximate import Approximate
 from invsobol.posterior.columns import column_owners, decode
-from invsobol.posterior.findings import MISFIT_LEVEL, Findings
+from invsobol.posterior.findings import MIN_ESS, MISFIT_LEVEL, Findings
 from invsobol.posterior.likelihood import TOLERANCE, SimulatorLikelihood, parameters_at
 from invsobol.prior import Prior
 from invsobol.progress import progress
@@ -103,6 +103,7 @@ class Refined:
         unconstrained = np.clip(samples.optima.unconstrained_chi_square(), 0, np.minimum(likelihood.chi_square, 1e300))
         pressed = chdtrc(self._prior.n_dims, likelihood.chi_square - unconstrained) < _OUTSIDE_LEVEL
         explicable = chdtrc(n_values, unconstrained) > MISFIT_LEVEL
+        labels = samples.labels * (samples.ess >= MIN_ESS)[:, None]  # A few samples always fall into clumps.
         return Findings(
             mean=mean,
             std=np.sqrt(np.einsum("bn,bnl->bl", samples.weights, (x - mean[:, None]) ** 2)),
@@ -112,7 +113,7 @@ class Refined:
             outside=(furthest > np.where(pressed, _EDGE_SCORE, _TAIL_SCORE)) & explicable,
             ess=samples.ess,
             n_runs=likelihood.n_runs,
-            solutions=gather(samples.labels.T, samples.weights.T, x.T, np.zeros(x.T.shape)),
+            solutions=gather(labels.T, samples.weights.T, x.T, np.zeros(x.T.shape)),
         )
 
     def _warn_of_exact_values(self) -> None:

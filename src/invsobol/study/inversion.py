@@ -61,7 +61,7 @@ def invert(
             total = sum(
                 len(posterior) for posterior, _ in _posteriors(surrogate, observations, uncertainties, used, rows)
             )
-        bar = writers.enter_context(progress((), "Observations", total))
+        bar = writers.enter_context(progress(range(0), "Observations", total))
         for posterior, file_rows in _posteriors(surrogate, observations, uncertainties, used, rows):
             if model is not None and prior is not None:
                 posterior = posterior.refine(model, prior, budget=budget, n_draws=max(n_draws, 1), rng=refining)

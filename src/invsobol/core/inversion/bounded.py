@@ -1,5 +1,7 @@
 """Moments, quantiles and draws of posterior mixtures that are cut off at the prior's bounds."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr, ndtri
@@ -12,33 +14,44 @@ from invsobol.core.scales import Scales
 _FAR = 5.0  # Standard deviations beyond which a Gaussian counts as empty.
 _SMALLEST_STD = 1e-6
 _TOLERANCE = 0.02  # In normal scores, before the last Newton step, which leaves about its square.
+_SPILL_KEPT = 0.45  # One Gaussian fitted to a uniform prior then gives about that prior's 95% interval.
 _MAX_STEPS = 40
 _MAX_REDRAWS = 8
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(20)
 
 
-def mass_inside(mixture: Mixture, low: Array, high: Array) -> Array:
-    """The share of each component within the bounds, taking the columns as independent. Shape (K,)."""
-    stds = np.maximum(np.sqrt(mixture.component_variances()), _SMALLEST_STD)
-    return (ndtr((high - mixture.means) / stds) - ndtr((low - mixture.means) / stds)).prod(axis=1)
+class Bounds(NamedTuple):
+    """The parameters' range, shape (L,), and the share of each fitted component that spills past it, shape (L, K)."""
+
+    low: Array
+    high: Array
+    below: Array
+    above: Array
+
+    @classmethod
+    def of(cls, prior: Mixture, low: Array, high: Array) -> "Bounds":
+        stds = np.maximum(np.sqrt(prior.component_variances()), _SMALLEST_STD)
+        return cls(low, high, ndtr((low - prior.means) / stds).T, ndtr((prior.means - high) / stds).T)
 
 
 class Bounded:
-    """`components` with each parameter truncated to [low, high], on the mixture's own scale.
+    """`components` with each parameter truncated to `bounds`, on the mixture's own scale.
 
-    A component loses weight by as much as it lies further outside than it did in the prior (`prior_mass`), so a
-    solution outside the bounds gives way to one inside. Arrays have shape (L, M, n).
+    A component loses weight by as much as it lies further outside than it did in the prior, so a solution outside
+    the bounds gives way to one inside. Arrays have shape (L, M, n).
     """
 
-    def __init__(self, components: Components, low: Array, high: Array, prior_mass: Array) -> None:
-        self.components, self.low, self.high = components, low[:, None, None], high[:, None, None]
+    def __init__(self, components: Components, bounds: Bounds) -> None:
+        self.components, self._bounds = components, bounds
+        self.low, self.high = bounds.low[:, None, None], bounds.high[:, None, None]
         self.stds = np.maximum(components.stds(), _SMALLEST_STD)
         # From further out, the little that reaches the bounds would be lost in rounding.
         self.means = np.clip(components.means, self.low - _FAR * self.stds, self.high + _FAR * self.stds)
         self.start, self.end = (self.low - self.means) / self.stds, (self.high - self.means) / self.stds
         self.below, self._start_density = _tail(self.start)
-        above, self._end_density = _tail(-self.end)
-        self.mass = np.maximum(1 - self.below - above, 1e-12)
+        self.above, self._end_density = _tail(-self.end)
+        self.mass = np.maximum(1 - self.below - self.above, 1e-12)
+        prior_mass = np.maximum((1 - bounds.below - bounds.above).prod(axis=0), 1e-100)
         weights = components.weights * np.maximum(self.mass.prod(axis=0), 1e-100) / prior_mass[components.origins]
         self.inside = weights.sum(axis=0)
         self.weights = weights / self.inside
@@ -73,12 +86,17 @@ class Bounded:
         )
         lowest = np.maximum(self.low[:, 0], (self.means - (_FAR + 2) * self.stds).min(axis=1)).ravel()
         highest = np.minimum(self.high[:, 0], (self.means + (_FAR + 2) * self.stds).max(axis=1)).ravel()
-        found = [
-            _find_quantile(
-                score, (mean + score * np.sqrt(variance)).ravel(), lowest, highest, offset, means, sharpness, shares
-            )
-            for score in ndtri(levels)
-        ]
+        # Gaussians thin out towards a bound where the prior doesn't. Some of what the fit spilt belongs at the bound.
+        origins = self.components.origins
+        at_low, at_high = (
+            _SPILL_KEPT * np.einsum("mn,lmn->ln", self.weights, np.minimum(now, fitted.take(origins, axis=1))).ravel()
+            for now, fitted in ((self.below, self._bounds.below), (self.above, self._bounds.above))
+        )
+        found = []
+        for level in levels:
+            score = ndtri(np.clip((level - at_low) / (1 - at_low - at_high), level / 4, 1 - (1 - level) / 4))
+            guess = mean.ravel() + score * np.sqrt(variance).ravel()
+            found.append(_find_quantile(score, guess, lowest, highest, offset, means, sharpness, shares))
         return np.reshape(found, (len(levels), *mean.shape))
 
     def sample(self, n_draws: int, rng: Generator, *, flattening: float = 1.0) -> Array:
@@ -115,7 +133,7 @@ def resample(weights: Array, n_draws: int, rng: Generator) -> Indices:
     return np.repeat(np.arange(weights.size) % weights.shape[1], counts.astype(int).ravel()).reshape(-1, n_draws)
 
 
-def _find_quantile(score: float, guess: Array, low: Array, high: Array, offset: Array, *mixture: Array) -> Array:
+def _find_quantile(score: Array, guess: Array, low: Array, high: Array, offset: Array, *mixture: Array) -> Array:
     """Solves cdf = ndtr(score) for each column, halving the bracket wherever Newton's step would leave it."""
     found, left = np.empty(len(guess)), np.arange(len(guess))
     for _ in range(_MAX_STEPS):
@@ -130,13 +148,8 @@ def _find_quantile(score: float, guess: Array, low: Array, high: Array, offset: 
         unsettled = np.flatnonzero(np.abs(score - reached) > _TOLERANCE)
         if not len(unsettled):
             break
-        left, guess, low, high, offset = (
-            left[unsettled],
-            guess[unsettled],
-            low[unsettled],
-            high[unsettled],
-            offset[unsettled],
-        )
+        left = left[unsettled]
+        score, guess, low, high, offset = (values[unsettled] for values in (score, guess, low, high, offset))
         mixture = tuple(values.take(unsettled, axis=1) for values in mixture)
     return found
 

@@ -55,7 +55,7 @@ def link(weights: Array, means: Array, covariances: Array) -> Indices:
 def gather(labels: Indices, weights: Array, means: Array, variances: Array) -> Solutions:
     """Pools the members (M, n) of each solution, which have moments of shape (L, M, n)."""
     rows = np.flatnonzero(labels.max(axis=0) > 0)
-    labels, weights, means, variances = (values[..., rows] for values in (labels, weights, means, variances))
+    labels, weights, means, variances = labels[:, rows], weights[:, rows], means[..., rows], variances[..., rows]
     members = [weights * (labels == label) for label in range(labels.max(initial=0) + 1)]
     totals = np.sum(members, axis=1)
     moments = np.array(

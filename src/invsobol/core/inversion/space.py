@@ -31,7 +31,7 @@ class Space:
         return np.where(self.bounded, _WIDTH * np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi), 1)
 
     def contains(self, points: Array) -> Mask:
-        return (np.abs(points[..., self.bounded]) < _WIDTH / 2).all(axis=-1)
+        return np.abs(points * self.bounded).max(axis=-1) < _WIDTH / 2
 
     def log_prior(self, points: Array) -> Array:
         """Up to a constant."""
