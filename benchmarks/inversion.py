@@ -134,7 +134,7 @@ def jsc1() -> None:
         "median std, 5": wide(few, "std").median(),
         "mean of 71 in interval of 5": wide(few.assign(x=every["mean"].between(few.ci_low, few.ci_high)), "x").mean(),
     }
-    print(pd.DataFrame(comparison).round(4))
+    print(pd.DataFrame(comparison).round(4).to_string())
 
 
 def stream(folder: Path) -> str:

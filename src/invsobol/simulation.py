@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from invsobol.checks import check_count
 from invsobol.core.arrays import Seed
 from invsobol.core.design import sobol_points
 from invsobol.limits import MAX_MEASUREMENTS, MAX_PARAMETERS, MAX_RUNS, MAX_VALUES
@@ -38,20 +39,21 @@ def simulate(
     maps one run (a Series) to its measurements. `drop_failed` leaves out runs with non-finite values, with a warning.
     """
     prior = as_prior(prior)
-    if not isinstance(n_samples, Integral) or not 1 <= n_samples <= MAX_RUNS:
-        raise ValueError(f"n_samples must be a whole number from 1 to {MAX_RUNS:,}, not {n_samples!r}.")
+    check_count("n_samples", n_samples, MAX_RUNS)
     if len(prior.names) > MAX_PARAMETERS:
         raise ValueError(f"The prior has {len(prior.names):,} parameters; the limit is {MAX_PARAMETERS:,}.")
     seed = int(rng) if isinstance(rng, Integral) else int(np.random.default_rng(rng).integers(2**63))
-    design = sobol_points(prior.n_dims, int(n_samples), seed=seed)
+    design = sobol_points(prior.n_dims, min(int(n_samples), _FIRST_BATCH), seed=seed)
     x = prior.from_unit(design)
-    y = evaluate(model, x.iloc[:_FIRST_BATCH], vectorized, allow_failed=drop_failed)
-    if y.shape[1] > MAX_MEASUREMENTS or n_samples * y.shape[1] > MAX_VALUES:
+    y = evaluate(model, x, vectorized, allow_failed=drop_failed)
+    if y.shape[1] > MAX_MEASUREMENTS or n_samples * (x.shape[1] + y.shape[1]) > MAX_VALUES:
         raise ValueError(
             f"{n_samples:,} runs of {y.shape[1]:,} measurements are too many: "
             f"the limits are {MAX_MEASUREMENTS:,} measurements and {MAX_VALUES:,} values."
         )
     if n_samples > _FIRST_BATCH:
+        design = sobol_points(prior.n_dims, int(n_samples), seed=seed)
+        x = prior.from_unit(design)
         rest = evaluate(model, x.iloc[_FIRST_BATCH:], vectorized, allow_failed=drop_failed)
         if set(rest.columns) != set(y.columns):
             raise SimulationError(_changed(list(y.columns), list(rest.columns), x, _FIRST_BATCH))
@@ -158,7 +160,9 @@ def _named(y: pd.DataFrame) -> pd.DataFrame:
 
 
 def _refuse_non_finite(y: pd.DataFrame, x: pd.DataFrame) -> None:
-    failed = (y.isna() | y.isin([np.inf, -np.inf])).to_numpy()
+    failed = y.isna().to_numpy(copy=True)
+    floats = y.select_dtypes("floating")
+    failed[:, y.columns.isin(floats.columns)] |= np.isinf(floats.to_numpy(float))
     if failed.any():
         row, column = np.unravel_index(failed.argmax(), failed.shape)
         raise SimulationError(
