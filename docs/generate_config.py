@@ -64,6 +64,7 @@ def _limits() -> str:
         "Measurements": limits.MAX_MEASUREMENTS,
         "Runs times columns": limits.MAX_VALUES,
         "Components, K": limits.MAX_COMPONENTS,
+        "Measurements to select": limits.MAX_SELECTED,
         "Fits in a sweep": limits.MAX_FITS,
     } | {f"Columns or groups compared by `{kind}`": limit for kind, limit in limits.MAX_PLAYERS.items()}
     rows = "".join(f"| {what} | {limit:,} |\n" for what, limit in most.items())

@@ -53,6 +53,7 @@ ON_TABLE = {"simulator": None, "prior": None, "table": TABLE}
         (ON_TABLE | {"indices": {"groups": {"g": ["band_1", "x"]}}}, "indices.groups.g: no column matches 'x'"),
         (ON_TABLE | {"indices": {"groups": {"g": ["band_1", "a"]}}}, "indices.groups.g: mixes"),
         (ON_TABLE | {"indices": {"groups": {"a": ["band_1"]}}}, "indices.groups.a: "),
+        (ON_TABLE | {"indices": {"kinds": "shapley", "groups": {"g": "band_*", "h": "band_1"}}}, "overlap"),
         (ON_TABLE | {"selection": {"n_measurements": 3}}, "selection.n_measurements: "),
         (ON_TABLE | {"observations": {"path": "constants.csv"}}, "observations.path: constants.csv"),
     ],

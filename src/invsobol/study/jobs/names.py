@@ -4,9 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from invsobol import limits
+from invsobol.players import Players
 from invsobol.runs import ALL
 from invsobol.study.jobs.columns import expand
+
+# These are ill-conditioned for many similar columns, so in a study with a selection they take the selected ones.
+SPLIT_KINDS = ("structural", "correlated")
 
 
 @contextmanager
@@ -36,28 +39,24 @@ def check_names(config: Mapping[str, Any], parameters: Sequence[str], measuremen
     n_candidates = len((found["selection.candidates"] or set(measurements)) - found["selection.made"])
     if (selection.get("n_measurements") or 0) > n_candidates:
         raise ValueError(f"selection.n_measurements: there are only {n_candidates:,} to choose from; lower it")
-    _check_indices(config["indices"], set(parameters), set(measurements), has_selection=bool(selection))
+    _check_indices(config["indices"], list(parameters), list(measurements), has_selection=bool(selection))
 
 
-def _check_indices(indices: Mapping[str, Any], *sides: set[str], has_selection: bool) -> None:
-    columns = [column for side in sides for column in sorted(side)]
+def _check_indices(
+    indices: Mapping[str, Any], parameters: list[str], measurements: list[str], *, has_selection: bool
+) -> None:
+    columns = parameters + measurements
     groups = {}
     for name, patterns in indices["groups"].items():
         with about(f"indices.groups.{name}"):
-            groups[name] = set(expand(patterns, columns) or [])
+            groups[name] = expand(patterns, columns) or []
             if name == ALL or name in columns:
                 raise ValueError("this name is taken; give the group another")
-            if not any(groups[name] <= side for side in sides):
+            if len({member in parameters for member in groups[name]}) > 1:
                 raise ValueError("mixes parameters and measurements; make a group of each")
     with about("indices.among"):
-        among = set(expand(indices["among"], [*columns, *groups]) or [])
-    for side in sides:
-        own_groups = {name for name, members in groups.items() if members <= side}
-        players = among & (side | own_groups) or own_groups | side.difference(*groups.values())
-        for kind in indices["kinds"]:
-            takes_selected = has_selection and not among and kind in ("structural", "correlated")
-            if not takes_selected and len(players) > limits.MAX_PLAYERS.get(kind, len(players)):
-                raise ValueError(
-                    f"indices.kinds: {kind} compares at most {limits.MAX_PLAYERS[kind]} columns or groups, not "
-                    f"{len(players):,}; join them in `groups`, or list some under `among`"
-                )
+        among = expand(indices["among"], [*columns, *groups]) or []
+    unchecked = {"first_order", *(SPLIT_KINDS if has_selection and not among else ())}
+    with about("indices.kinds"):
+        players = Players({"inverse": measurements, "direct": parameters}, groups, among)
+        players.check([kind for kind in indices["kinds"] if kind not in unchecked], indices["directions"])

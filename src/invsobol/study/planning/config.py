@@ -162,6 +162,8 @@ class Indices(Section):
 
     kinds: Several[Kind] = ["first_order"]
     """Any of `first_order`, `group`, `second_order`, `total`, `shapley`, `structural` and `correlated`."""
+    directions: Several[Literal["inverse", "direct"]] = ["inverse", "direct"]
+    """`inverse` gives the measurements and explains the parameters. `direct` does the reverse."""
     groups: dict[str, Names] = {}
     """Named sets of parameters, or of measurements, as names or patterns."""
     among: Names | None = None
@@ -171,8 +173,8 @@ class Indices(Section):
 class Selection(Section):
     """Choose the measurements that explain the parameters best. Give `n_measurements`, `budget` or both."""
 
-    n_measurements: Count | None = None
-    """How many to choose."""
+    n_measurements: Annotated[Count, Field(le=limits.MAX_SELECTED)] | None = None
+    """How many to choose, beyond those already made."""
     parameters: Names | None = None
     """The parameters that matter. By default all."""
     candidates: Names | None = None
