@@ -50,10 +50,15 @@ def recoverability(parameters):
         lost = parameter == parameters[-1]
         share = 0.01 if lost else 0.98 - 0.02 * level
         rows.append(
-            {"parameter": parameter, "noise_level": level, "noise_unit": "times the study's", "current": level == 1}
+            {
+                "parameter": parameter,
+                "noise_level": level,
+                "noise_unit": "noise, as a multiple of the study's",
+                "current": level == 1,
+            }
             | {**scores(share), "headroom": 0.0, "error": 3 * (1 - share) ** 0.5, "prior_std": 3.0}
             | {"verdict": "not recoverable" if lost else "recoverable", "cause": "several solutions" * lost}
-            | {"note": "Two values fit equally well." * lost}
+            | {"note": f"{parameter} has {share:.1%} explained." + " Two values fit equally well." * lost}
         )
     return pd.DataFrame(rows)
 

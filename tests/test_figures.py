@@ -69,6 +69,13 @@ def test_names_stay_text_in_legends(drawn):
     assert not any(label.get_parse_math() for label in labels)
 
 
+def test_characters_without_a_font_give_one_warning(tmp_path):
+    tables = made_up.write(tmp_path, indices=made_up.indices(["\U0010fffd"], ["y"]))
+    with pytest.warns(UserWarning, match="The figures show boxes") as caught:
+        draw_figures(tables, tmp_path)
+    assert len(caught) == 1
+
+
 def test_long_names_keep_what_tells_them_apart():
     names = [f"temperature of the {side} sensor [K]" for side in ("upper", "lower")]
     assert short_names(names) == ["…upper sensor [K]", "…lower sensor [K]"]
@@ -172,3 +179,11 @@ def test_text_labels_name_the_points_and_flags_are_marked(drawn):
     ].figure.axes[0]
     assert [label.get_text() for label in ax.get_xticklabels()] == made_up.AWKWARD
     assert [list(line.get_xdata()) for line in ax.lines if line.get_marker() == "x"] == [[1]]
+
+
+@pytest.mark.parametrize(("sigma", "residual"), [(0.1, 3), (0, 0.3)])
+def test_residuals_are_in_standard_deviations_where_noise_is_stated(drawn, sigma, residual):
+    tables = made_up.inversion(["a"], ["y"], pd.DataFrame({"pixel": range(5)}))
+    tables["fitted"] = tables["fitted"].assign(observed=1.3, fitted=1.0, sigma=sigma)
+    ax = drawn(indices=made_up.indices(["a"], ["y"]), **tables)["fitted"].figure.axes[1]
+    np.testing.assert_allclose(ax.lines[-1].get_ydata(), [residual])

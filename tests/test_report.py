@@ -28,11 +28,11 @@ def findings(folder, **tables):
 def test_findings_say_what_the_tables_hold(tmp_path):
     text = findings(tmp_path, **made_up.everything(["a", "b", "u"], ["y1", "y2", "y3", "y4"]))
     assert "“a” and “b” can be recovered. “u” can't be recovered." in text
-    assert "a 96% 0.6 3 recoverable" in text
+    assert "a 96.0% 0.6 3 recoverable" in text
     assert "Two values fit equally well." in text
-    assert "Measure “y1”, “y2” and “y3”. That explains 88%" in text
+    assert "Measure “y1”, “y2” and “y3”. That explains 87.5%" in text
     assert "would explain only 50%" in text
-    assert "a y1 85% 84.0% to 86.0%" in text
+    assert "a y1 85.0% 84.00% to 86.00%" in text
     assert "30 observations. 1 is flagged" in text
 
 

@@ -19,7 +19,7 @@ _MOST_HEAT_MAP_ROWS = 20
 def plots(results: ResultTables) -> Iterator[Plot]:
     for kind, (title, meaning) in KINDS.items():
         sides = {direction: results.of_kind(kind, direction).dropna(subset="estimate") for direction in DIRECTIONS}
-        sides = {direction: rows for direction, rows in sides.items() if len(rows)}
+        sides = {direction: rows for direction, rows in sides.items() if rows["given"].nunique() > 1}
         if kind == "first_order" or not sides:
             continue
         heights = [_height(rows) for rows in sides.values()]
@@ -32,6 +32,8 @@ def plots(results: ResultTables) -> Iterator[Plot]:
             else:
                 _heat_map(part, rows)
         caption = f"{meaning} Black lines are confidence intervals."
+        if any(rows["target"].eq("all").any() for rows in sides.values()):
+            caption += " As a target, “all” or a group is the aggregate over its columns."
         if any(rows["given"].nunique() > _MOST_BARS for rows in sides.values()):
             caption += " Only the largest are drawn; the tables have them all."
         yield Plot(kind, figure, title, caption)
@@ -48,7 +50,9 @@ def _bar_panels(part: SubFigure, rows: pd.DataFrame, colour: ColorType) -> None:
     targets = rows.groupby("target", sort=False)
     limits = 1.05 * min(rows["ci_low"].min(), 0), 1.05 * max(rows[["estimate", "ci_high"]].max(axis=None), 0.02)
     for ax, (target, shares) in zip(panels(part, len(targets), 3), targets, strict=True):
-        largest = shares.loc[shares["estimate"].abs().nlargest(_MOST_BARS).index]
+        largest = shares  # a few keep their order, so that panels can be compared
+        if len(shares) > _MOST_BARS:
+            largest = shares.loc[shares["estimate"].abs().nlargest(_MOST_BARS).index]
         marks.bars(ax, range(len(largest)), largest, colour, 0.7)
         marks.name_rows(ax, list(largest["given"]))
         ax.set(title=heading(target), xlim=limits)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from matplotlib.typing import ColorType
 from numpy.typing import ArrayLike
 
@@ -55,6 +55,8 @@ def log_axis(ax: Axes, ticks: Sequence[float] = ()) -> None:
         ax.set_xscale("log")
     if len(ticks):
         ax.set_xticks(sorted(ticks)[:: -(-len(ticks) // 8)])
+    elif ax.get_xlim()[1] < 1e4 * ax.get_xlim()[0]:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{float(f'{value:.3g}'):g}"))
     ax.xaxis.set_minor_locator(NullLocator())
 

@@ -68,7 +68,9 @@ def _parameters(results: ResultTables) -> Plot:
             x = modes["observation"].map(axis.positions)
             (entries["Separate solutions"],) = ax.plot(x, modes["mean"], "o", ms=2.5, mfc="none", mec=GREEN, mew=0.6)
         if len(flagged := rows[rows["flag"] != ""]):
-            (entries["Flagged"],) = ax.plot(flagged["x"], flagged["mean"], "x", color=RED, ms=3.5, mew=0.7)
+            (entries["Flagged"],) = ax.plot(
+                flagged["x"], flagged["mean"], "x", color=RED, ms=5 if len(rows) < 50 else 2.5, mew=0.6
+            )
         ax.set_ylabel(heading(parameter))
         if axis.names:
             marks.name_ticks(ax.xaxis, axis.names, 20)
@@ -103,30 +105,37 @@ def _fitted(fitted: pd.DataFrame, n_observations: int) -> Plot:
     points = fitted.sample(min(len(fitted), _MOST_POINTS), random_state=0)
     many = len(points) > 1000
     left.plot(
-        points["fitted"], points["observed"], "o", color=BLUE, ms=1.3 if many else 3, mew=0, alpha=0.4, rasterized=many
+        points["fitted"],
+        points["observed"],
+        "o",
+        color=BLUE,
+        ms=1.3 if many else 3,
+        mew=0,
+        alpha=0.4 if many else 1,
+        rasterized=many,
     )
     left.axline((points["fitted"].median(),) * 2, slope=1, color="0.2", linewidth=0.6)
     left.set(xlabel="Fitted", ylabel="Observed")
-
-    residuals = ((fitted["observed"] - fitted["fitted"]) / fitted["sigma"]).replace([np.inf, -np.inf], np.nan)
-    by_measurement = residuals.groupby(fitted["measurement"], sort=False)
-    spread = pd.DataFrame(
-        {
-            "mean": by_measurement.median(),
-            "ci_low": by_measurement.quantile(0.05),
-            "ci_high": by_measurement.quantile(0.95),
-        }
-    )
-    right.axhspan(-2, 2, color=GREY, alpha=0.12, linewidth=0)
-    right.axhline(0, color="0.2", linewidth=0.6)
-    _estimates(right, spread.assign(x=range(len(spread))), joined=False)
-    marks.name_ticks(right.xaxis, list(spread.index), 24)
-    right.set(ylabel="Residual, in standard deviations")
-    caption = (
-        "Left: each observed value against the model's value at the estimated parameters. Right: observed minus fitted "
-        "for each measurement, in standard deviations of its noise (median, and 5% to 95% of the observations). "
-        "A measurement outside the grey band is one that the model doesn't reproduce."
-    )
+    caption = "Left: each observed value against the model's value at the estimated parameters. "
+    caption += _residuals(right, fitted)
     if (shown := fitted["observation"].max() + 1) < n_observations:
         caption += f" From the first {shown:,} of {n_observations:,} observations."
     return Plot("fitted", figure, "Observed against fitted values", caption)
+
+
+def _residuals(ax: Axes, fitted: pd.DataFrame) -> str:
+    """Returns the panel's caption."""
+    residuals = fitted["observed"] - fitted["fitted"]
+    caption = "Right: observed minus fitted for each measurement (median, and 5% to 95% of the observations)."
+    ax.set_ylabel("Residual")
+    if (fitted["sigma"] > 0).all():  # a table of noisy runs states no noise
+        residuals /= fitted["sigma"]
+        ax.axhspan(-2, 2, color=GREY, alpha=0.12, linewidth=0)
+        ax.set_ylabel("Residual, in standard deviations")
+        caption += " A measurement outside the grey band is further from the model than its noise allows."
+    quantiles = residuals.groupby(fitted["measurement"], sort=False).quantile
+    spread = pd.DataFrame({"mean": quantiles(0.5), "ci_low": quantiles(0.05), "ci_high": quantiles(0.95)})
+    ax.axhline(0, color="0.2", linewidth=0.6)
+    _estimates(ax, spread.assign(x=range(len(spread))), joined=False)
+    marks.name_ticks(ax.xaxis, list(spread.index), 24)
+    return caption

@@ -24,7 +24,7 @@ from invsobol.study.figures.style import (
 )
 from invsobol.study.result_tables import ResultTables
 
-_EXPLAINED = "Share of variance explained"
+_EXPLAINED = "Variance explained"
 
 
 def plots(results: ResultTables) -> Iterator[Plot]:
@@ -58,11 +58,13 @@ def _recoverability(table: pd.DataFrame) -> Plot:
     parameters, note = leading(list(table["parameter"].unique()), len(COLOURS), "parameters")
     n_rows, n_columns = grid_shape(len(parameters), 4)
     figure = new_figure(0.4 + 3.2 * n_rows, min(WIDTH, 1.8 + 2.2 * n_columns))
-    grid = figure.add_gridspec(2 * n_rows, n_columns)
+    plots_area = figure.add_subfigure(figure.add_gridspec()[0])  # keeps its label clear of the legend
+    plots_area.supxlabel(table["noise_unit"].iloc[0].capitalize(), fontsize="medium")
+    grid = plots_area.add_gridspec(2 * n_rows, n_columns)
     for i, parameter in enumerate(parameters):
         rows = table[table["parameter"] == parameter].sort_values("noise_level")
         row, column = divmod(i, n_columns)
-        share, error = figure.add_subplot(grid[2 * row, column]), figure.add_subplot(grid[2 * row + 1, column])
+        share, error = (plots_area.add_subplot(grid[2 * row + half, column]) for half in (0, 1))
         marks.band(share, rows["noise_level"], rows, BLUE, marker="o")
         share.set(title=heading(parameter), ylim=(-0.02, 1.03), ylabel="" if column else _EXPLAINED)
         error.plot(rows["noise_level"], rows["error"], "o-", color=BLUE, markersize=3)
@@ -72,11 +74,10 @@ def _recoverability(table: pd.DataFrame) -> Plot:
             current = _noise_axis(ax, rows)
         share.tick_params(labelbottom=False)
         error.tick_params(axis="x", labelrotation=90 if n_columns > 2 else 0)
-        error.set_xlabel("Noise level")
     legend(figure, [(current, "This study's noise"), (prior, "Error without measurements")])
     caption = (
         "What all measurements together explain of each parameter (with the confidence band), and the root-mean-square "
-        f"error that is left, against the noise level ({table['noise_unit'].iloc[0]}). A curve that stays low without "
+        f"error that is left, against {table['noise_unit'].iloc[0]}. A curve that stays low at the least "
         f"noise is limited by the model, not by the instrument.{note}"
     )
     return Plot("recoverability", figure, "Recoverability against noise", caption)

@@ -75,7 +75,7 @@ def _inverse_indices(results: ResultTables, geometries: pd.DataFrame) -> Plot:
             if len(maps) > 1 and parameter == parameters[0]:
                 ax.set_ylabel(title.replace(" to ", "\nto "), fontsize=7)
         axes[0].set_title(heading(parameter), fontweight="bold")
-        below = axes[-1].inset_axes((0.16, -0.08, 0.71, 0.055))
+        below = axes[-1].inset_axes((0.145, -0.08 if len(maps) == 1 else -0.14, 0.71, 0.055))
         bar = figure.colorbar(ScalarMappable(scale, SHARES), cax=below, location="bottom")
         bar.set_label("Inverse index", fontsize=7, labelpad=2)
         below.locator_params(nbins=5 if len(maps) == 1 else 3)

@@ -50,10 +50,10 @@ class Sky:
         if self.span == 180:
             ax.plot([-self.radius, self.radius], [0, 0], color="0.3", linewidth=0.5)
         for ring in rings:
-            label(-ring, -0.04 * self.radius, f"{ring:g}", va="top")
+            label(-ring, -0.06 * self.radius, f"{ring:g}", va="top")
         if incidence is not None:
-            ax.plot(incidence, -0.09 * self.radius, "*", color="#f5b800", markersize=7, mec="0.2", mew=0.4)
-        bottom = -0.2 if self.span == 180 else -1.2
+            ax.plot(incidence, -0.11 * self.radius, "*", color="#f5b800", markersize=7, mec="0.2", mew=0.4)
+        bottom = -0.22 if self.span == 180 else -1.2
         ax.set(xlim=(-1.32 * self.radius, 1.32 * self.radius), ylim=(bottom * self.radius, 1.2 * self.radius))
         ax.set(aspect="equal", xticks=[], yticks=[])
         ax.spines[:].set_visible(False)

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ WIDTH = 7.2  # inches: two journal columns
 COLOURS = [sns.color_palette("colorblind")[i] for i in (0, 1, 2, 3, 4, 9, 5, 8)]
 BLUE, ORANGE, GREEN, RED = COLOURS[:4]
 GREY = "0.5"
-SHARES = ListedColormap(sns.color_palette("mako_r", 256)[:220]).with_extremes(bad="0.75")  # stops short of black
+SHARES = ListedColormap(sns.color_palette("mako_r", 256)[10:220]).with_extremes(bad="0.75")  # neither blank nor black
 DIRECTIONS = {
     "inverse": "Inverse: share of a parameter's variance",
     "direct": "Direct: share of a measurement's variance",
@@ -65,10 +66,29 @@ def journal_style() -> Iterator[None]:
         "figure.dpi": 220,
         "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     }
-    with mpl.rc_context():
+    with mpl.rc_context(), _one_warning_for_glyphs():
         mpl.rcdefaults()  # a personal matplotlibrc could send names through LaTeX
         mpl.rcParams.update(settings)
         yield
+
+
+@contextmanager
+def _one_warning_for_glyphs() -> Iterator[None]:
+    """Matplotlib warns for each character, every time it is drawn."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("default", "Glyph ")
+        yield
+    missing = set()
+    for warning in caught:
+        if glyph := re.match(r"Glyph (\d+)", str(warning.message)):
+            missing.add(chr(int(glyph[1])))
+        else:
+            warnings.warn(warning.message, stacklevel=1)
+    if missing:
+        shown = "".join(sorted(missing)[:20])
+        warnings.warn(
+            f"The figures show boxes for {shown!r}, which their fonts lack; Noto Sans CJK has most.", stacklevel=1
+        )
 
 
 def new_figure(height: float, width: float = WIDTH) -> Figure:

@@ -6,6 +6,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 from matplotlib.typing import ColorType
 
 from invsobol.study.figures import marks
@@ -29,7 +30,12 @@ def plots(results: ResultTables) -> Iterator[Plot]:
         rows = errors[errors["direction"] == direction]
         _against_components(ax, rows, "rms", colours, "-")
         _against_components(ax, rows, "largest", colours, ":")
-        ax.set(title=f"{direction.capitalize()} indices", ylabel="Distance of GLLiM from estimate", ylim=(0, None))
+        ax.set(title=f"{direction.capitalize()} indices", ylabel="Distance of GLLiM from estimate")
+        if (rows["rms"] > 0).any():
+            ax.set_yscale("log")
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            ax.yaxis.set_major_formatter("{x:g}")
+            ax.minorticks_off()
     _against_components(score_ax, fits, _SCORE, colours, "-")
     chosen = fits[fits["chosen"]]
     (star,) = score_ax.plot(chosen["n_components"], chosen[_SCORE], "*", color=RED, markersize=9, mec="white", mew=0.4)

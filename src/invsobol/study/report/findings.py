@@ -38,7 +38,9 @@ def recovery(results: ResultTables) -> Finding | None:
         for verdict, phrase in _VERDICTS.items()
         if len(rows := current[(current["verdict"] == verdict) & current["estimate"].notna()])
     ]
-    return Finding(" ".join(sentences), list(current.itertuples()))
+    # A note's first sentence gives the numbers, which the report has in columns.
+    reasons = [row.note.removeprefix(row.parameter).partition(". ")[2] for row in current.itertuples()]
+    return Finding(" ".join(sentences), list(current.assign(reason=reasons).itertuples()))
 
 
 def choice(results: ResultTables) -> Finding | None:
@@ -62,7 +64,8 @@ def choice(results: ResultTables) -> Finding | None:
     if not results.recoverability.empty and len(results.selection_order) < len(results.measurements):
         table = results.recoverability
         everything = table.loc[table["current"] & table["parameter"].isin(targets), "estimate"].mean()
-        text += f" All {len(results.measurements):,} measurements explain {percent(everything)}."
+        more = percent(everything) if everything > last["estimate"] + 0.005 else "about the same"
+        text += f" All {len(results.measurements):,} measurements explain {more}."
     if (added["cost"] != added["step"]).any():
         text += f" The total cost is {last['cost']:g}."
     return Finding(text, list(steps.itertuples()))

@@ -31,8 +31,8 @@ class Listing:
 def of_results(results: ResultTables) -> Iterator[Listing]:
     if len(results.recoverability):
         headings = {"parameter": "Parameter", "noise_level": "Noise level", "current": "This study", **_SCORES}
-        headings |= {"error": "Error left", "verdict": "Verdict", "cause": "Cause"}
-        note = f"All measurements together, by noise level ({results.recoverability['noise_unit'].iloc[0]})."
+        headings |= {"error": "Error left"}
+        note = f"All measurements together, against {results.recoverability['noise_unit'].iloc[0]}."
         yield _listing("Recoverability", note, "recoverability", results.recoverability, headings)
     if len(results.selection):
         headings = {"step": "Step", "measurement": "Measurement", "target": "Parameter", **_SCORES, "cost": "Cost"}

@@ -12,7 +12,7 @@ def percent(share: float) -> str:
         return "over 99.9%"
     if 0 < share < 0.0005:
         return "under 0.1%"
-    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:z.0%}"
+    return f"{share:.1%}" if 0 < share < 0.1 or 0.85 <= share < 1 else f"{share:z.0%}"
 
 
 def number(value: float, digits: int = 3) -> str:
