@@ -11,7 +11,11 @@ import pytest
 from invsobol.study.figures import draw_figures
 from invsobol.study.report import words, write_report
 
-PROVENANCE = {"format_version": 1, "config": {"table": {"path": "<u>runs</u>.csv"}}, "versions": {"numpy": "2.0"}}
+PROVENANCE = {
+    "format_version": 1,
+    "config": {"confidence": 0.9, "table": {"path": "<u>runs</u>.csv"}},
+    "versions": {"numpy": "2.0"},
+}
 
 
 def report(folder, notes=(), **tables):
@@ -111,6 +115,7 @@ def test_page_stands_alone_and_keeps_names_as_text(browser, tmp_path):
     browser.execute_script("document.querySelectorAll('details').forEach(details => details.open = true)")
     text = select(browser, "body")[0].text
     assert all(name in text for name in [*made_up.AWKWARD, "<i>note</i>", "<b>label</b>", "<u>runs</u>.csv"])
+    assert "Intervals are at 90% confidence." in text
     assert select(browser, "b, i, u") == []
     assert [image.get_property("naturalWidth") > 0 for image in select(browser, "img")] == [True] * 3
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
