@@ -139,9 +139,9 @@ def _find_quantile(score: Array, guess: Array, low: Array, high: Array, offset: 
     for _ in range(_MAX_STEPS):
         guess = np.where((guess > low) & (guess < high), guess, (low + high) / 2)
         means, sharpness, shares = mixture
-        scores = (guess - means) * sharpness
-        reached = ndtri(np.clip(np.einsum("mn,mn->n", shares, ndtr(scores)) - offset, 1e-15, 1 - 1e-15))
-        slope = np.einsum("mn,mn,mn->n", shares, sharpness, _density(scores)) / _density(reached)
+        masses, densities = _quick_normal((guess - means) * sharpness)
+        reached = ndtri(np.clip(np.einsum("mn,mn->n", shares, masses) - offset, 1e-15, 1 - 1e-15))
+        slope = np.einsum("mn,mn,mn->n", shares, sharpness, densities) / _density(reached)
         low, high = np.where(reached < score, guess, low), np.where(reached < score, high, guess)
         guess = guess + (score - reached) / np.maximum(slope, 1e-100)
         found[left] = np.clip(guess, low, high)
@@ -152,6 +152,21 @@ def _find_quantile(score: Array, guess: Array, low: Array, high: Array, offset: 
         score, guess, low, high, offset = (values[unsettled] for values in (score, guess, low, high, offset))
         mixture = tuple(values.take(unsettled, axis=1) for values in mixture)
     return found
+
+
+def _quick_normal(scores: Array) -> tuple[Array, Array]:
+    """The normal distribution function to within 1e-7, and its density, in under half of SciPy's time.
+
+    Abramowitz and Stegun's formula 26.2.17.
+    """
+    density = _density(scores)
+    t = 1 / (1 + 0.2316419 * np.abs(scores))
+    tail = 1.330274429 * t
+    for coefficient in (-1.821255978, 1.781477937, -0.356563782, 0.319381530):
+        tail += coefficient
+        tail *= t
+    tail *= density
+    return 0.5 + np.copysign(0.5 - tail, scores), density
 
 
 def _tail(scores: Array) -> tuple[Array, Array]:
