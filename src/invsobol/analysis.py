@@ -124,7 +124,11 @@ def _columns(kind: str, scorer: Scorer, members: list[list[str]], map_tasks: Map
         "second_order": lambda v: games.second_order(v, players, map_tasks),
         "shapley": lambda v: games.shapley(v, players, map_tasks, rng=np.random.default_rng(seed)),
     }[kind]
-    columns = scorer.differences(game, games.union(players))
+    columns = scorer.differences(
+        game,
+        list(dict.fromkeys(name for names in members for name in names)),
+        exposure=min(2 / len(players), 1) if kind == "shapley" else 1,
+    )
     if kind == "total":  # Shapley shares keep their sum instead, and second-order indices can truly be negative.
         return {name: values.clip(0, 1) for name, values in columns.items()}
     return columns

@@ -5,18 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from invsobol.core.arrays import Array
-from invsobol.core.design import sobol_points
+from invsobol.checks import listing
+from invsobol.core.arrays import Array, Indices
+from invsobol.core.design import N_SCRAMBLES, sobol_points
 from invsobol.core.emulator import Polynomials, emulate
+from invsobol.core.sampling import Sampling
 from invsobol.core.scales import Scales
 from invsobol.encoding import Encoding
+from invsobol.prior import as_prior
 from invsobol.runs import Runs, as_numbers
 
 _LARGEST_ERROR = 0.003  # Of a measurement's variance. Beyond it the runs alone do as well.
 _FEWEST_RUNS = 256
 _MOST_POINTS = 2**18
 _MOST_VALUES = 2**24
-_SEED = 2**40  # Apart from any seed that a user would give a design.
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Emulation:
     errors: dict[str, float]  # The share of each column's variance that the emulator misses.
 
 
-def emulation_of(runs: Runs, encoding: Encoding) -> Emulation | None:
+def emulation_of(runs: Runs, encoding: Encoding, sampling: Sampling) -> Emulation | None:
     """None where the prior is unknown, or where an affordable sample wouldn't be much larger than the runs."""
     names = [name for name in encoding.numeric(encoding.measurements) if name not in encoding.flags]
     n_runs = len(runs)
@@ -36,11 +38,17 @@ def emulation_of(runs: Runs, encoding: Encoding) -> Emulation | None:
     if runs.prior is None or not names or not _FEWEST_RUNS <= n_runs <= n_points // 4:
         return None
     order = np.arange(n_runs) if runs.design is not None else np.argsort(runs.keys, kind="stable")
-    drawn = runs.prior.from_unit(sobol_points(runs.prior.n_dims, n_points, seed=_SEED))
+    # Follows from the runs, so that the sample's error is as random as theirs, and yet the same each time.
+    seed = int(runs.keys.min()) if runs.design is None else int(runs.design[0, 0] * 2**62)
+    prior = as_prior(runs.prior)
+    if set(prior.names) != set(encoding.parameters):
+        raise ValueError(f"The prior is over {listing(prior.names)}, but the runs have {listing(encoding.parameters)}.")
+    drawn = prior.from_unit(sobol_points(prior.n_dims, n_points, seed=seed))
     x = pd.concat([runs.x.iloc[order], drawn[encoding.parameters].astype(runs.x.dtypes)])
     parameters = {name: as_numbers(column) for name, column in x.items()}
+    _check_same_law(parameters, n_runs, sampling.n_draws)
     y = runs.y[names].to_numpy(float)[order]
-    predicted, errors = _predict(Polynomials.of(list(parameters.values())), y)
+    predicted, errors = _predict(Polynomials.of(list(parameters.values())), y, sampling.blocks[order] % N_SCRAMBLES)
 
     columns = {name: (values[:n_runs], values) for name, values in parameters.items()}
     columns |= {names[d]: (y[:, d], predicted[d]) for d in np.flatnonzero(errors < _LARGEST_ERROR)}
@@ -52,13 +60,24 @@ def emulation_of(runs: Runs, encoding: Encoding) -> Emulation | None:
     )
 
 
-def _predict(polynomials: Polynomials, y: Array) -> tuple[Array, Array]:
+def _check_same_law(parameters: dict[str, Array], n_runs: int, n_draws: int) -> None:
+    """Compares the runs with the prior's own sample: the deciles of each parameter, and the quadrants of each pair."""
+    names, stacked = list(parameters), np.array([values[: 4 * n_runs] for values in parameters.values()])
+    below = stacked[:, None] <= np.quantile(stacked[:, n_runs:], np.linspace(0.1, 0.9, 9), axis=1).T[:, :, None]
+    gaps = np.abs(below[:, :, :n_runs].mean(axis=2) - below[:, :, n_runs:].mean(axis=2)).max(axis=1)
+    real, drawn = np.split(below[:, 4].astype(float), [n_runs], axis=1)
+    gaps = np.maximum(gaps, np.abs(real @ real.T / n_runs - drawn @ drawn.T / drawn.shape[1]).max(axis=1))
+    if odd := [name for name, gap in zip(names, gaps, strict=True) if gap > 3 / np.sqrt(n_draws)]:
+        raise ValueError(f"The runs weren't drawn from this prior: they differ in {listing(odd)}. Leave the prior out.")
+
+
+def _predict(polynomials: Polynomials, y: Array, blocks: Indices) -> tuple[Array, Array]:
     """Shape (measurements, rows), and each measurement's error as a share of its variance."""
     plain = Scales.standardising(y)
     scales = plain.unskewed(y, extremes=(y.min(axis=0), y.max(axis=0)), logarithmic=np.zeros(y.shape[1], dtype=bool))
     scaled = scales.forward(y)
     margin = np.ptp(scaled, axis=0) / 2
-    predicted = emulate(polynomials, scaled).clip(scaled.min(axis=0) - margin, scaled.max(axis=0) + margin)
+    predicted = emulate(polynomials, scaled, blocks).clip(scaled.min(axis=0) - margin, scaled.max(axis=0) + margin)
     errors = np.mean((predicted[: len(y)] - scaled) ** 2, axis=0)
     predicted = scales.backward(predicted)
     return np.ascontiguousarray(predicted.T), np.maximum(

@@ -69,7 +69,7 @@ class _Estimator:
         self._columns = {name: as_numbers(column) for name, column in (*runs.x.items(), *runs.y.items())}
         draws = np.unique(runs.keys, return_inverse=True)[1]
         self._sampling = Sampling.independent(draws) if runs.design is None else Sampling.scrambled(len(runs))
-        self._emulation = emulation_of(runs, encoding)
+        self._emulation = emulation_of(runs, encoding, self._sampling)
 
     def targets(self, names: list[str]) -> dict[str, Target]:
         return self._targets(names, self._columns, self._sampling)

@@ -19,7 +19,8 @@ def paper_indices(
 ) -> pd.DataFrame:
     """Columns direction, kind, given, target and gllim."""
     joint, scales, encoding = surrogate.joint(), surrogate.scales, surrogate.encoding
-    variances = total_variance(joint, scales)
+    bounds = surrogate.bounds()
+    variances = total_variance(joint, scales, bounds)
     seed = np.random.default_rng(rng).integers(2**63)  # The same draws for each column, so that their order is moot.
     tables = []
     for direction, (givens, targets) in encoding.sides().items():
@@ -31,7 +32,7 @@ def paper_indices(
                 row[:] = np.nan
             elif len(given := encoding.columns([name])) and len(target):
                 row[:] = explained_variance(
-                    joint, scales, target, given=given, n_draws=n_draws, rng=np.random.default_rng(seed)
+                    joint, scales, bounds, target, given=given, n_draws=n_draws, rng=np.random.default_rng(seed)
                 )
         shares = np.minimum(explained / variances[target], 1)
         weights = aggregate_weights(direction, scored, aggregates, variances[target])

@@ -59,7 +59,7 @@ class Players:
                 if count > limits.MAX_PLAYERS[kind]:
                     raise ValueError(
                         f"{kind} compares up to {limits.MAX_PLAYERS[kind]} columns{'' if by_column else ' or groups'}, "
-                        f"and the {direction} direction has {count:,}. List some in `among`, or leave out that direction."
+                        f"and the {direction} direction has {count:,}. List some in `among`, or omit that direction."
                     )
                 for (a, first), (b, second) in combinations(players.items() if kind != "total" else [], 2):
                     if not set(first).isdisjoint(second):

@@ -148,4 +148,11 @@ def _ambiguity(name: str, v: SetFunction, encoding: Encoding) -> tuple[str, str]
         return "trade-off", f"The measurements fix only a combination of it with other parameters, above all {partner}."
     if given_others < _FAINT:
         return "no effect", "It has no detectable effect on the measurements."
-    return "unclear", "The cause may be noise that is already in the runs, or inputs that they don't record."
+    misses = np.abs(v.errors(measured, rows)[:, encoding.numeric(encoding.parameters).index(name)])
+    if np.median(misses) < np.sqrt(np.mean(misses**2)) / 3:  # For a Gaussian error the ratio is two thirds.
+        known = pd.DataFrame(v.values[np.ix_(rows, v.target)], columns=encoding.numeric(encoding.parameters))
+        leaning = known.rank().corrwith(pd.Series(misses).rank()).fillna(0)
+        culprit = leaning.abs().idxmax()
+        where = f"{culprit} is {'large' if leaning[culprit] > 0 else 'small'}"
+        return "part of the prior", f"It is found well in most runs, but poorly in some, above all where {where}."
+    return "unclear", "No single cause stands out. It may be noise in the runs, or inputs that they don't record."

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -26,17 +27,23 @@ class Runs:
     """Parameters `x` and measurements `y`, as DataFrames or arrays with one row per run.
 
     Columns hold numbers, true/false or text. Runs with a missing or infinite value are refused unless `drop_failed`.
-    `design` holds the Sobol' points behind `x`, in their order; `simulate` sets it, and estimates gain much from it.
+    Estimates gain much from knowing the `prior` that `x` was drawn from, and the Sobol' `design` behind it, in its
+    order. `simulate` sets both.
     """
 
     def __init__(
-        self, x: Any, y: Any, design: Array | None = None, drop_failed: bool = False, prior: "Prior | None" = None
+        self,
+        x: Any,
+        y: Any,
+        design: Array | None = None,
+        drop_failed: bool = False,
+        prior: "Prior | Mapping[str, Any] | None" = None,
     ) -> None:
         self.prior = prior
         self.x, self.y = _as_table(x, "x", limits.MAX_PARAMETERS), _as_table(y, "y", limits.MAX_MEASUREMENTS)
         self.design = None if design is None else np.asarray(design, dtype=float)
         self._check_shape()
-        self._align()
+        self._align(labelled=all(isinstance(each, pd.DataFrame | pd.Series) for each in (x, y)))
         failed = _failed(self.x) | _failed(self.y)
         if failed.any():
             self._drop(failed, allowed=drop_failed)
@@ -128,13 +135,15 @@ class Runs:
         if len(self) * len(names) > limits.MAX_VALUES:
             raise ValueError(f"The runs hold {len(self) * len(names):,} values; the limit is {limits.MAX_VALUES:,}.")
 
-    def _align(self) -> None:
+    def _align(self, *, labelled: bool) -> None:
         """Rows pair up by position, unless the labels say otherwise: then neither reading is safe."""
         ours, theirs = self.x.index, self.y.index
         if not ours.equals(theirs):
-            labelled = not isinstance(ours, pd.RangeIndex) and not isinstance(theirs, pd.RangeIndex)
             if labelled and ours.isin(theirs).all():
-                raise ValueError("x and y have the same row labels in a different order. Pass y.loc[x.index].")
+                raise ValueError(
+                    "x and y have the same row labels in a different order. "
+                    "Pass y.loc[x.index] to pair rows by label, or y.set_axis(x.index) to pair them by position."
+                )
             self.y = self.y.set_axis(ours)
 
     def _drop(self, failed: Mask, *, allowed: bool) -> None:

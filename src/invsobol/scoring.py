@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from invsobol.core.arrays import Array, Indices
+from invsobol.core.arrays import Array
 from invsobol.core.hashing import scatter
 from invsobol.core.sampling import Sampling
 from invsobol.core.set_function import Predictor, SetFunction, margin_of_error
@@ -45,8 +45,8 @@ def held_out(runs: Runs, surrogates: list[Surrogate], noise: Noise, rng: Generat
 def own_draws(surrogate: Surrogate, rng: Generator) -> SetFunction:
     """The surrogate scored against itself, which gives the paper's value of any index."""
     joint, rows = surrogate.joint(), np.arange(_N_OWN_DRAWS)
-    values = surrogate.scales.backward(joint.sample(_N_OWN_DRAWS, rng=rng))
-    sampling = Sampling.in_blocks(rows % (N_FOLDS * _BLOCKS_PER_FOLD), rows)
+    values = surrogate.scales.backward(joint.sample(_N_OWN_DRAWS, rng=rng)).clip(*surrogate.bounds())
+    sampling = Sampling.in_blocks(rows % _BLOCKS_PER_FOLD, rows)
     return SetFunction(values, [Predictor(joint, surrogate.scales, rows)], sampling, np.arange(0))
 
 
@@ -81,10 +81,15 @@ class Scorer:
         low, high = (estimate - margin).clip(0, 1), (estimate + margin + headroom).clip(0, 1)
         return {"estimate": estimate, "ci_low": low, "ci_high": high, "gllim": gllim, "headroom": headroom}
 
-    def differences(self, game: Callable[[SetFunction], Array], everyone: Indices) -> dict[str, Array]:
-        """Indices that are differences of scores. Either term may fall short, so the interval widens both ways."""
+    def differences(
+        self, game: Callable[[SetFunction], Array], everyone: list[str], *, exposure: float
+    ) -> dict[str, Array]:
+        """Indices that are differences of scores. Any of them may fall short, so the interval widens both ways.
+
+        `exposure` is the part of the headroom of `everyone` that one index may be off by.
+        """
         estimate, margin, gllim = self._summarise(game)
-        headroom = np.maximum(np.abs(gllim - estimate), self._with_aggregates(self.real.leftover_structure(everyone)))
+        headroom = np.broadcast_to(self.explained([everyone])["headroom"] * exposure, estimate.shape)
         low, high = estimate - margin - headroom, estimate + margin + headroom
         return {"estimate": estimate, "ci_low": low, "ci_high": high, "gllim": gllim, "headroom": headroom}
 

@@ -100,6 +100,10 @@ class Surrogate:
             self.scales.noise_variance(self.mixture.means, variances, std=std, relative=relative)
         )
 
+    def bounds(self) -> Array:
+        """Shape (2, P). A reshaped column ends where the runs do, or a Gaussian's tail would grow exponentially."""
+        return np.where(self.scales.bent, [self.low, self.high], [[-np.inf], [np.inf]])
+
     def has_seen(self, runs: Runs) -> Mask:
         return np.isin(self.encoding.fingerprints(runs), self.seen)
 

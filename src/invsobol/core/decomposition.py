@@ -23,7 +23,7 @@ def generalized_parts(
 ) -> tuple[Array, Array]:
     """The structural and correlated parts, each as pseudo-values of shape (players, blocks, targets).
 
-    Their mean over blocks is the jackknife estimate, which is free of the fit's optimism, and their spread is its error.
+    Their mean over blocks is the jackknife estimate, free of the fit's optimism; their spread gives its error.
     """
     columns = np.concatenate(players)
     owners = np.repeat(np.arange(len(players)), [len(player) for player in players])

@@ -53,22 +53,27 @@ class Polynomials:
         ]
 
 
-def emulate(polynomials: Polynomials, responses: Array) -> Array:
+def emulate(polynomials: Polynomials, responses: Array, blocks: Indices) -> Array:
     """Predictions for every row of `polynomials`, whose first rows are the runs that gave `responses`.
 
-    Each run's own prediction leaves that run out, so that its error is like the error elsewhere.
+    Each block of runs is predicted by a fit to the others, so that its errors are like those elsewhere. The remaining
+    rows get the mean of these fits.
     """
     n_runs, n_rows = len(responses), len(polynomials.cells[0])
     terms = _choose_terms(polynomials, responses[:_SEARCH_RUNS], min(_MOST_TERMS, n_runs // _RUNS_PER_TERM))
-    values = polynomials.evaluate(terms, slice(n_runs))
-    whitener = _inverse_root(values @ values.T)
-    values = whitener @ values
-    projections = values @ responses
-    leverage = np.minimum(np.einsum("tn,tn->n", values, values), 0.99)[:, None]
-    left_out = responses - (responses - values.T @ projections) / (1 - leverage)
-    coefficients = whitener.T @ projections
-    chunks = (slice(start, start + _CHUNK) for start in range(n_runs, n_rows, _CHUNK))
-    return np.concatenate([left_out, *(polynomials.evaluate(terms, rows).T @ coefficients for rows in chunks)])
+    members = [np.flatnonzero(blocks == block) for block in np.unique(blocks)]
+    values = [polynomials.evaluate(terms, rows) for rows in members]
+    grams = np.array([each @ each.T for each in values])
+    projections = np.array([each @ responses[rows] for each, rows in zip(values, members, strict=True)])
+    fits = _least_squares(grams.sum(axis=0) - grams, projections.sum(axis=0) - projections)
+
+    predicted = np.empty((n_rows, responses.shape[1]))
+    for rows, each, coefficients in zip(members, values, fits, strict=True):
+        predicted[rows] = each.T @ coefficients
+    coefficients = fits.mean(axis=0)
+    for start in range(n_runs, n_rows, _CHUNK):
+        predicted[start : start + _CHUNK] = polynomials.evaluate(terms, slice(start, start + _CHUNK)).T @ coefficients
+    return predicted
 
 
 def _choose_terms(polynomials: Polynomials, responses: Array, most: int) -> list[Term]:
@@ -78,8 +83,7 @@ def _choose_terms(polynomials: Polynomials, responses: Array, most: int) -> list
     values = np.ones((1, len(responses)))
     singles = [((j, n),) for n in range(1, 13) for j, table in enumerate(polynomials.tables) if n < len(table)]
     for _ in range(_MOST_ROUNDS):
-        whitener = _inverse_root(values @ values.T)
-        coefficients = whitener.T @ (whitener @ (values @ responses))
+        coefficients = _least_squares(values @ values.T, values @ responses)
         residuals = responses - values.T @ coefficients
         # An output that is already emulated well has little claim on more terms.
         sizes = np.sqrt(np.mean(residuals**2, axis=0) + 1e-7)
@@ -102,9 +106,9 @@ def _choose_terms(polynomials: Polynomials, responses: Array, most: int) -> list
     return terms
 
 
-def _inverse_root(gram: Array) -> Array:
+def _least_squares(gram: Array, projections: Array) -> Array:
     """With a slight ridge, since dependent parameters can make terms coincide."""
-    return np.linalg.inv(np.linalg.cholesky(gram + 1e-9 * gram[0, 0] * np.eye(len(gram))))
+    return np.linalg.solve(gram + 1e-9 * gram[..., :1, :1] * np.eye(gram.shape[-1]), projections)
 
 
 def _orthonormal_polynomials(cells: Cells) -> Array:

@@ -17,6 +17,7 @@ class Target:
     values: Array
     squares: Array  # Block sums of its square.
     mean_variance: float  # The variance of its estimated mean.
+    largest_share: float  # Of its variance, in a single run.
     centre: float
     variance: float  # In the user's units, like `centre`.
 
@@ -28,7 +29,9 @@ class Target:
         variance = squares.sum()
         standard = (values - centre) / np.sqrt(variance)
         mean_variance = np.sum(sampling.contrasts(sampling.block_sums(standard)) ** 2)
-        return cls(standard, squares / variance, mean_variance, centre, variance)
+        return cls(
+            standard, squares / variance, mean_variance, np.max(sampling.weights * standard**2), centre, variance
+        )
 
     def standardise(self, values: Array, noise_variance: Array | float) -> tuple[Array, Array]:
         """Further runs on this scale, and their mean squares over the noise."""
@@ -41,10 +44,11 @@ class Estimate:
     index: float
     plug_in: float  # The index before the correction for bias.
     contrasts: Array  # Of the linear part of its error.
-    null_variance: float  # Of the quadratic part, which is all there is at an index of 0.
+    null_variance: float  # Of the rest of its error, which is all there is at an index of 0.
     unresolved: float  # What finer detail may add.
     mean: Array  # The regression in each clean cell, averaged over the noise.
     mean_square: Array
+    emulated: bool = False  # Then the regression doesn't depend on these runs' luck, and the interval is symmetric.
 
     @classmethod
     def average(cls, estimates: list["Estimate"], weights: Array, weight_errors: Array) -> "Estimate":
@@ -70,7 +74,9 @@ class Estimate:
         differences = sampling.block_sums(real - emulated) / variance_ratio
         contrasts = np.concatenate([sampling.contrasts(differences), self.contrasts])
         unresolved = self.unresolved + error * abs(self.index)
-        return replace(self, index=self.index + differences.sum(), contrasts=contrasts, unresolved=unresolved)
+        return replace(
+            self, index=self.index + differences.sum(), contrasts=contrasts, unresolved=unresolved, emulated=True
+        )
 
 
 def intervals(estimates: list[Estimate], confidence: float) -> Array:
@@ -80,7 +86,9 @@ def intervals(estimates: list[Estimate], confidence: float) -> Array:
     """
     index, plug_in, null_variance, unresolved, contrasts = _stack(estimates)
     z = critical_value(contrasts, confidence)
-    slope = np.sum(contrasts**2, axis=0) / np.maximum(plug_in, 1e-12)
+    variance, emulated = np.sum(contrasts**2, axis=0), np.array([each.emulated for each in estimates])
+    slope = np.where(emulated, 0, variance / np.maximum(plug_in, 1e-12))
+    null_variance = null_variance + emulated * variance
     best = np.clip(index, 0, 1)
     shift = z**2 * slope / 2
     reach = np.sqrt(shift**2 + z**2 * (slope * best + null_variance))

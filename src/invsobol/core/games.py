@@ -15,6 +15,7 @@ from invsobol.core.set_function import SetFunction
 from invsobol.core.threads import Map
 
 MOST_EXACT_PLAYERS = 12
+_MOST_COMPLEMENTS = 6  # Per size. Large coalitions are the dearest to score, and differ the least.
 
 
 def union(players: Sequence[Indices]) -> Indices:
@@ -54,20 +55,48 @@ def shapley(v: SetFunction, players: list[Indices], map_tasks: Map, *, rng: Gene
 
 
 def _sampled_shapley(v: SetFunction, players: list[Indices], map_tasks: Map, rng: Generator) -> Array:
-    """Each block of runs draws its own order, so the spread over blocks holds the error of sampling orders too."""
-    n = len(players)
-    alone = group(v, players, map_tasks)
+    """A share is the mean, over sizes, of how much more a coalition is worth with the player than without.
 
-    def walk(task: tuple[int, Indices]) -> Array:
-        block, order = task
-        rows = np.flatnonzero(v.sampling.blocks == block)
-        gains = np.zeros((n, len(v.target)))
-        for each in (order, order[::-1]):
-            path = [v(union([players[i] for i in each[:size]]), rows)[block] for size in range(1, n + 1)]
-            gains[each[1:]] += np.diff(path, axis=0) / 2
-        # Going first is worth the most by far, so that term is exact rather than sampled.
-        gains += alone[:, block] / n
-        return gains + (path[-1] - gains.sum(axis=0)) / n
+    Cutting a random order into coalitions of one size measures that for many players at once, and so do their
+    complements. Each block of runs makes its own draws, so the spread over blocks holds this sampling error too.
+    """
+    n, everyone = len(players), union(players)
+    block_rows = [np.flatnonzero(v.sampling.blocks == block) for block in range(v.sampling.n_blocks)]
+    shares = np.tile(v(everyone) / n, (n, 1, 1))
+    samples = []
+    for size in range(1, n):
+        few, leave_out = min(size, n - size), size > n / 2
+        count = min(n // few, _MOST_COMPLEMENTS) if leave_out else n // few
+        samples.append(
+            (leave_out, np.array([rng.permutation(n)[: count * few].reshape(count, few) for _ in block_rows]))
+        )
 
-    tasks = [(block, rng.permutation(n)) for block in range(v.sampling.n_blocks)]
-    return np.stack(list(map_tasks(walk, tasks)), axis=1)
+    def worth_of(sample: tuple[bool, Indices]) -> Array:
+        """Shape (blocks, cuts, targets). What a cut adds is what its complement lacks."""
+        leave_out, cuts = sample
+        worth = np.empty((*cuts.shape[:2], len(v.target)))
+        for block, number in np.ndindex(cuts.shape[:2]):
+            columns = union([players[i] for i in cuts[block, number]])
+            worth[block, number] = v(np.setdiff1d(everyone, columns) if leave_out else columns, block_rows[block])[
+                block
+            ]
+        return (worth - worth.mean(axis=1, keepdims=True)) * (-1 if leave_out else 1)
+
+    measured = [(cuts, worth) for (_, cuts), worth in zip(samples, map_tasks(worth_of, samples), strict=True)]
+    rough = sum(_credit(n, cuts, worth) for cuts, worth in measured)
+    # A strong player blurs the credit of those that share its cut. The other blocks' shares predict that blur.
+    others = np.sum(rough, axis=1, keepdims=True) - rough
+    for cuts, worth in measured:
+        additive = others[cuts, np.arange(len(cuts))[:, None, None]].sum(axis=2)
+        additive -= additive.mean(axis=1, keepdims=True)
+        slope = np.sum(additive * worth, axis=(0, 1)) / (np.sum(additive**2, axis=(0, 1)) + 1e-300)
+        shares += _credit(n, cuts, worth - slope * additive) + slope * others / (n - 1)
+    return shares
+
+
+def _credit(n_players: int, cuts: Indices, worth: Array) -> Array:
+    """One size's part of the shares, shape (players, blocks, targets), from the centred worth of disjoint cuts."""
+    n_blocks, count, size = cuts.shape
+    credit = np.zeros((n_players, n_blocks, worth.shape[2]))
+    credit[cuts, np.arange(n_blocks)[:, None, None]] = worth[:, :, None] / (size * (count - 1))
+    return credit

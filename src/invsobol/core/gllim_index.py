@@ -36,15 +36,22 @@ def _bent_mean(regression: Regression, scales: Scales, values: Array) -> Array:
     return total / weights.sum(axis=0)[:, None]
 
 
-def total_variance(joint: Mixture, scales: Scales) -> Array:
-    """The diagonal of the paper's closed-form covariance, in the user's units."""
-    variances = joint.component_variances()
-    means = scales.mean_of(joint.means, variances)
-    return joint.weights @ (scales.variance_of(joint.means, variances) + (means - joint.weights @ means) ** 2)
+def total_variance(joint: Mixture, scales: Scales, bounds: Array) -> Array:
+    """The diagonal of the paper's closed-form covariance, in the user's units.
+
+    Columns that `scales` bends have no such form, and are integrated numerically within `bounds`, shape (2, P).
+    """
+    variances = joint.var() * scales.width**2
+    for column in np.flatnonzero(scales.bent)[:, None]:
+        draws, weights = _weighted_draws(
+            joint.marginal(column), max(32 * len(joint.weights), 4096), np.random.default_rng(0)
+        )
+        variances[column] = _variance(scales.take(column).backward(draws).clip(*bounds[:, column]), weights)
+    return variances
 
 
 def explained_variance(
-    joint: Mixture, scales: Scales, target: Indices, *, given: Indices, n_draws: int, rng: Generator
+    joint: Mixture, scales: Scales, bounds: Array, target: Indices, *, given: Indices, n_draws: int, rng: Generator
 ) -> Array:
     """Var E[target | given] in the user's units, by Monte-Carlo integration over the mixture of `given`.
 
@@ -52,8 +59,13 @@ def explained_variance(
     given a parameter. Returns shape (len(target),).
     """
     draws, weights = _weighted_draws(joint.marginal(given), n_draws, rng)
-    expected = expected_values(joint, scales, target, given=given, values=draws)
-    return weights @ (expected - weights @ expected) ** 2
+    return _variance(
+        expected_values(joint, scales, target, given=given, values=draws).clip(*bounds[:, target]), weights
+    )
+
+
+def _variance(values: Array, weights: Array) -> Array:
+    return weights @ (values - weights @ values) ** 2
 
 
 def _weighted_draws(mixture: Mixture, n_draws: int, rng: Generator) -> tuple[Array, Array]:

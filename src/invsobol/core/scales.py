@@ -76,12 +76,6 @@ class Scales:
             means = np.where(self.bent, bent, means)
         return self.centre + self.width * means
 
-    def variance_of(self, means: Array, variances: Array) -> Array:
-        """Variance in the user's units of a Gaussian on the standardised scale."""
-        location, spread = _tame(means * self.spread + self.shift), _tame(variances * self.spread**2)
-        bent = np.expm1(spread) * (np.exp(spread) * np.cosh(2 * location) + 1) / 2
-        return self.width**2 * np.where(self.bent, bent, variances)
-
     def noise_variance(self, means: Array, variances: Array, *, std: Array, relative: Array) -> Array:
         """What noise of variance std^2 + (relative * value)^2 adds, on this scale, to each of some Gaussians."""
         nodes, weights = np.polynomial.hermite_e.hermegauss(4)

@@ -14,7 +14,8 @@ from invsobol.core.mixture import Mixture
 from invsobol.core.sampling import Sampling, critical_value
 from invsobol.core.scales import Scales
 
-_N_NEIGHBOURS = 8
+_N_NEIGHBOURS = 4
+_NEIGHBOUR_ALLOWANCE = 1.5  # Neighbours are some way off, so they share only a part of the error.
 _MOST_NEIGHBOUR_DIMENSIONS = 6
 _MOST_NEIGHBOUR_RUNS = 16384
 
@@ -41,8 +42,7 @@ class SetFunction:
     def __call__(self, given: Indices, rows: Indices | None = None) -> Array:
         """With `rows`, only those runs are scored."""
         rows = np.arange(len(self.values)) if rows is None else rows
-        truth = self._truth[rows]
-        return self.sampling.block_sums_of(rows, truth**2 - (truth - self.predict(given, rows)) ** 2)
+        return self.sampling.block_sums_of(rows, self._truth[rows] ** 2 - self.errors(given, rows) ** 2)
 
     @cached_property
     def variances(self) -> Array:
@@ -53,10 +53,11 @@ class SetFunction:
         predicted = np.zeros((len(rows), len(self.target)))
         for number, predictor in enumerate(self.predictors if len(given) else []):
             if (mine := self._predictor_of[rows] == number).any():
-                scaled = self._scaled[np.ix_(given, rows[mine])].T
-                expected = expected_values(predictor.joint, predictor.scales, self.target, given=given, values=scaled)
-                predicted[mine] = (expected - self._means) / np.sqrt(self.variances)
-        return predicted.clip(*self._range)
+                predicted[mine] = self._predict(predictor, given, self._scaled[np.ix_(given, rows[mine])].T)
+        return predicted
+
+    def errors(self, given: Indices, rows: Indices) -> Array:
+        return self._truth[rows] - self.predict(given, rows)
 
     def squares(self) -> Array:
         """The score of a perfect regression."""
@@ -66,16 +67,25 @@ class SetFunction:
         """Share of each target's variance that the regression misses although neighbouring runs agree on it."""
         from scipy.spatial import KDTree  # Slow to import, and only groups need it.
 
-        rows = self.sampling.distinct_rows[:_MOST_NEIGHBOUR_RUNS]
         if not len(given):
             return np.zeros(len(self.target))
-        predicted = self.predict(given, rows)
-        points = self._scaled[np.ix_(given, rows)].T if len(given) <= _MOST_NEIGHBOUR_DIMENSIONS else predicted
+        # One fit throughout, since each has errors of its own.
+        predictor = max(self.predictors, key=lambda each: len(each.rows))
+        rows = self.sampling.distinct_rows[:_MOST_NEIGHBOUR_RUNS]
+        scaled = predictor.scales.take(given).forward(self.values[np.ix_(rows, given)])
+        predicted = self._predict(predictor, given, scaled)
+        points = scaled if len(given) <= _MOST_NEIGHBOUR_DIMENSIONS else predicted[:, :: -(-len(self.target) // 64)]
         points = points @ np.linalg.eigh(points.T @ points)[1][:, -_MOST_NEIGHBOUR_DIMENSIONS:]
         points = points + 1e-9 * np.random.default_rng(0).standard_normal(points.shape)  # Ties defeat the tree.
-        neighbours = KDTree(points).query(points, k=_N_NEIGHBOURS + 1, eps=0.5)[1][:, 1:]
+        unseen = np.isin(rows, predictor.rows)
+        neighbours = KDTree(points).query(points[unseen], k=_N_NEIGHBOURS + 1, eps=0.5)[1][:, 1:]
         residuals = self._truth[rows] - predicted
-        return np.maximum(np.mean([(residuals * residuals[each]).mean(axis=0) for each in neighbours.T], axis=0), 0)
+        agreement = np.mean([(residuals[unseen] * residuals[each]).mean(axis=0) for each in neighbours.T], axis=0)
+        return _NEIGHBOUR_ALLOWANCE * np.maximum(agreement, 0)
+
+    def _predict(self, predictor: Predictor, given: Indices, scaled: Array) -> Array:
+        expected = expected_values(predictor.joint, predictor.scales, self.target, given=given, values=scaled)
+        return ((expected - self._means) / np.sqrt(self.variances)).clip(*self._range)
 
     @cached_property
     def _means(self) -> Array:

@@ -13,8 +13,7 @@ from invsobol.core.cells import Cells, midranks
 from invsobol.core.estimate import RESOLUTION, Estimate, Target
 from invsobol.core.sampling import Sampling
 
-EVIDENCE = 3.0  # Standard errors.
-START = 1.0
+_EVIDENCE = 3.0  # Standard errors.
 _MOST_STEPS = 12
 _MOST_BASES = 16
 
@@ -35,7 +34,7 @@ class Smoother:
     def __init__(self, cells: Cells, sampling: Sampling, *, ordered: bool) -> None:
         self.cells, self._sampling = cells, sampling
         n_draws, n_cells = sampling.n_draws, len(cells.mass)
-        self._first_degree = round(START * n_draws**0.25) + 2
+        self._first_degree = round(n_draws**0.25) + 2
         self._top_degree = max(int(min(1.5 * n_draws**0.5, n_cells / 2, 256)), self._first_degree)
         self._by_level = not ordered or n_cells <= min(3 * self._first_degree, n_draws / 5)
         self._bases: dict[tuple, _Basis] = {}
@@ -49,11 +48,13 @@ class Smoother:
         mean, mean_square = cells.over_noise(fitted), cells.over_noise(fitted**2)
         scores = 2 * (block_sums @ mean) - self._block_mass @ mean_square
         plug_in = scores.sum()
+        # A long tail holds runs beyond the most extreme one drawn, and the contrasts know nothing of those.
+        unseen_tail = 2 * plug_in * (1 - plug_in) * target.largest_share
         return Estimate(
             index=(plug_in - np.sum(errors**2) + target.mean_variance) / (1 + target.mean_variance),
             plug_in=plug_in,
             contrasts=self._sampling.contrasts(scores - plug_in * target.squares),
-            null_variance=_variance_of_square(errors),
+            null_variance=_variance_of_square(errors) + unseen_tail**2,
             unresolved=unresolved,
             mean=mean,
             mean_square=mean_square,
@@ -74,8 +75,8 @@ class Smoother:
             chance = np.sum(finer**2)
             gain = np.sum(coefficients[basis.n_used :] ** 2) - chance
             doubt = np.sqrt(max(_variance_of_square(finer), 2 * chance**2 / max(finer.shape[1], 1)))
-            if gain <= EVIDENCE * doubt or gain < RESOLUTION:
-                return basis, coefficients, errors, max(gain - doubt, 0) * (3 if gain > EVIDENCE * doubt else 1)
+            if gain <= _EVIDENCE * doubt or gain < RESOLUTION:
+                return basis, coefficients, errors, max(gain - doubt, 0) * (3 if gain > _EVIDENCE * doubt else 1)
             step, step_gain = self._best_step(basis, coefficients, sums)
             if step_gain > gain / 2 and len(steps) < _MOST_STEPS:
                 steps = tuple(sorted((*steps, step)))

@@ -67,10 +67,12 @@ def _memberships(labels: Indices) -> Array:
 
 
 def _ranks(rows: Array) -> Array:
-    """Equal values share a rank."""
+    """Centred. Equal values share the middle of their ranks."""
     columns = np.ascontiguousarray(rows.T)
-    order = columns.argsort(axis=1)
-    ordered = np.take_along_axis(columns, order, axis=1)
-    positions = np.arange(len(rows)) * (np.diff(ordered, axis=1, prepend=-np.inf) > 0)
-    np.put_along_axis(columns := np.empty_like(columns), order, np.maximum.accumulate(positions, axis=1), axis=1)
-    return columns.T - columns.mean(axis=1)
+    order = columns.argsort(axis=1) + len(rows) * np.arange(len(columns))[:, None]
+    ordered = columns.ravel()[order]
+    firsts = np.flatnonzero(np.diff(ordered, axis=1, prepend=-np.inf))
+    counts = np.diff(firsts, append=columns.size)
+    ranks = np.empty(columns.size)
+    ranks[order.ravel()] = np.repeat(firsts % len(rows) + (counts - len(rows)) / 2, counts)
+    return ranks.reshape(columns.shape).T
