@@ -1,5 +1,5 @@
 # Snakemake applies this profile to every run.
-rerun-incomplete: true    # After a crash, the same command carries on.
+ignore-incomplete: true   # Outputs appear whole or not at all, so after a crash the same command carries on.
 nolock: true              # The study takes a lock of its own, which a crash can't leave behind.
 rerun-triggers: [mtime]   # Cache keys already cover settings, code and inputs.
 scheduler: greedy         # Much faster than the default when there are many jobs.

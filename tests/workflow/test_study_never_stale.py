@@ -151,16 +151,35 @@ def test_an_edit_in_mid_run_is_kept_out_of_the_cache_and_a_second_run_is_refused
 
 
 def test_the_same_command_finishes_after_kill_9(fresh, reference):
-    moments = ["simulate/.draft-*", "surrogates/[!.]*", "aggregate/.draft-*"]
-    for moment in moments:
+    def kill_at(moment):
         process = fresh.start()
-        wait_until(lambda: any(fresh.path.glob(f"results/cache/{moment}")), process)  # noqa: B023
+        wait_until(lambda: any(fresh.path.glob(moment)), process)
         os.killpg(process.pid, signal.SIGKILL)
         finish(process)
+
+    (fresh.path / "hold").touch()
+    kill_at("calls.txt")
+    (fresh.path / "hold").unlink()
+    kill_at("results/cache/surrogates/[!.]*")
+    kill_at("results/cache/plot/.draft-*")
     simulated = fresh.n_simulated()
     assert not fresh.run().jobs.keys() & {"sample_prior", "simulate", "fit", "choose"}
     assert fresh.n_simulated() == simulated <= 2 * 512
     fresh.assert_same_tables(reference)  # Which ran on one core, and this on two.
+
+
+def test_forcing_an_early_step_still_finishes_the_later_ones(finished):
+    finished.configure(confidence=0.5)
+    assert {"simulate", "estimate_indices", "publish"} <= finished.run("--dry-run", "--forcerun", "simulate").planned
+
+
+def test_a_kill_just_after_a_job_has_stored_its_result(finished):
+    finished.configure(figures={"axis_label": "Time"})
+    process = finished.start()
+    wait_until(lambda: any(finished.path.glob("results/cache/plot/.draft-*")), process)
+    os.kill(process.pid, signal.SIGKILL)  # The job lives on, and Snakemake never learns that it ended.
+    finish(process)
+    assert finished.run().jobs.keys() == {"write_report", "publish", "all"}
 
 
 @pytest.mark.parametrize(("rule", "name"), [("gather_runs", "y.parquet"), ("choose", "manifest.json")])

@@ -85,5 +85,7 @@ def test_inverting_laboratory_spectra_at_four_incidences(tmp_path):
     posterior = study.table("posterior")
     assert len(posterior) == 7 * 4 and posterior.ess.notna().all()
     albedo = posterior.query("parameter == 'omega'").merge(pd.read_csv(data / "best_fit.csv"), on="wavelength_nm")
-    assert len(albedo) and (albedo["mean"] - albedo["omega"]).abs().max() < 0.03
+    explained = albedo.query("flag == ''")
+    assert len(explained) >= 2 and (explained["mean"] - explained["omega"]).abs().max() < 0.01
+    assert albedo.set_index("wavelength_nm").flag[400] == "misfit"  # Even the best fit leaves 7% there.
     assert read_provenance(study.path / "results/tables/posterior.parquet")["config"]["observations"]["refine"]

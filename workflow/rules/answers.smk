@@ -1,7 +1,7 @@
 rule estimate_first_order:
     """Estimate first-order indices from the runs alone, at each N of the sweep."""
     input:
-        upstream,
+        study.inputs,
     output:
         directory("results/cache/estimate_first_order/{key}"),
     log:
@@ -20,7 +20,7 @@ rule estimate_first_order:
 rule estimate_indices:
     """Estimate the indices that the config asks for."""
     input:
-        upstream,
+        study.inputs,
     output:
         directory("results/cache/estimate_indices/{key}"),
     log:
@@ -39,7 +39,7 @@ rule estimate_indices:
 rule select_measurements:
     """Choose the measurements to make."""
     input:
-        upstream,
+        study.inputs,
     output:
         directory("results/cache/select_measurements/{key}"),
     log:
@@ -58,7 +58,7 @@ rule select_measurements:
 rule assess_recovery:
     """Work out how well each parameter can be recovered."""
     input:
-        upstream,
+        study.inputs,
     output:
         directory("results/cache/assess_recovery/{key}"),
     log:
@@ -77,7 +77,7 @@ rule assess_recovery:
 rule invert:
     """Invert the observations."""
     input:
-        upstream,
+        study.inputs,
     output:
         directory("results/cache/invert/{key}"),
     log:

@@ -1,7 +1,7 @@
 rule fit:
     """Fit and score a batch of surrogates, one per (N, K, seed). Each is cached on its own."""
     input:
-        upstream,
+        study.inputs,
     output:
         directory("results/cache/fit/{key}"),
     log:
@@ -20,7 +20,7 @@ rule fit:
 rule choose:
     """Take the surrogate with the best held-out score, and refit it on the other folds."""
     input:
-        upstream,
+        study.inputs,
     output:
         directory("results/cache/choose/{key}"),
     log:

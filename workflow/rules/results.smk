@@ -1,7 +1,7 @@
 rule aggregate:
     """Collect the tables, and give them their provenance."""
     input:
-        upstream,
+        study.inputs,
     output:
         directory("results/cache/aggregate/{key}"),
     log:
@@ -20,7 +20,7 @@ rule aggregate:
 rule plot:
     """Draw every figure that the tables allow."""
     input:
-        upstream,
+        study.inputs,
     output:
         report(
             directory("results/cache/plot/{key}"),
@@ -44,7 +44,7 @@ rule plot:
 rule write_report:
     """Write the page of findings."""
     input:
-        upstream,
+        study.inputs,
     output:
         directory("results/cache/write_report/{key}"),
     log:
@@ -64,9 +64,9 @@ rule publish:
     """Copy tables, figures and report from the cache to their fixed names."""
     input:
         study.out_of_date,
-        tables=ancient(study.plan.entry("aggregate")),
-        figures=ancient(study.plan.entry("plot")),
-        page=ancient(study.plan.entry("write_report")),
+        tables=study.plan.entry("aggregate"),
+        figures=study.plan.entry("plot"),
+        page=study.plan.entry("write_report"),
     output:
         [report(f"results/tables/{name}.parquet", category="Tables") for name in study.plan.tables],
         report("results/report.html", category="Findings"),

@@ -1,7 +1,7 @@
 rule sample_prior:
     """Draw the parameters of every run."""
     input:
-        upstream,
+        study.inputs,
     output:
         directory("results/cache/sample_prior/{key}"),
     log:
@@ -20,7 +20,7 @@ rule sample_prior:
 rule simulate:
     """Run the simulator on one chunk of them."""
     input:
-        upstream,
+        study.inputs,
     output:
         directory("results/cache/simulate/{key}"),
     log:
@@ -39,7 +39,7 @@ rule simulate:
 rule gather_runs:
     """Join the chunks into the study's runs."""
     input:
-        upstream,
+        study.inputs,
     output:
         directory("results/cache/gather_runs/{key}"),
     log:
@@ -58,7 +58,7 @@ rule gather_runs:
 rule read_table:
     """Read the study's runs from the user's table instead."""
     input:
-        upstream,
+        study.inputs,
     output:
         directory("results/cache/read_table/{key}"),
     log:

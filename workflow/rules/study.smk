@@ -8,9 +8,6 @@ study = Study(config, workflow.configfiles, is_main=workflow.is_main_process)
 # documents that environment, and Snakemake is never asked to deploy another.
 ENVIRONMENT = None if workflow.deployment_settings.deployment_method else "../../environment.yml"
 
-# Keys tell when a result is out of date, and file dates don't.
-upstream = lambda wildcards: [ancient(entry) for entry in study.inputs(wildcards)]
-
 
 wildcard_constraints:
     key="[^/]+",

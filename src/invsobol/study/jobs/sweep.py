@@ -14,6 +14,7 @@ from invsobol.runs import Runs, is_text
 from invsobol.study.jobs.fits import cached_fit, training_runs
 from invsobol.study.jobs.job import Job
 from invsobol.study.storage import load_table
+from invsobol.surrogate import Surrogate
 
 POINT = ["n_samples", "n_components", "seed"]
 
@@ -26,23 +27,28 @@ def score_fits(job: Job, runs: Runs, noise: Noise) -> Iterator[tuple[dict[str, A
         if n_samples and n_samples > len(runs) and not job.settings["drops_runs"]:
             raise ValueError(f"sweep.n_samples: there are only {len(runs):,} runs; lower it or leave it out")
         training = training_runs(runs, n_samples)
-        noisy = training.with_noise(noise, rng=0)
         for point in points:
             too_large = limits.runs_needed(point["n_components"], n_columns) > len(training)
             if too_large and job.settings["skip_too_large"] and point["n_components"] > 1:
                 continue
             surrogate = cached_fit(job, point, training, noise)
             place = {key: point[key] for key in POINT} | {"n_samples": min(n_samples or len(runs), len(runs))}
-            scores = {
-                "log_likelihood": surrogate.log_likelihood(noisy),
-                "held_out_log_likelihood": surrogate.log_likelihood(held_out),
-                "bic": surrogate.bic(noisy),
-                "n_iter": surrogate.n_iter,
-                "converged": surrogate.converged,
-                "surrogate": surrogate.recipe,
-                "entry": point["entry"],
-            }
-            yield place | scores, surrogate.indices().assign(**place)
+            yield (
+                place | _scores(surrogate, training, held_out) | {"entry": point["entry"]},
+                surrogate.indices().assign(**place),
+            )
+
+
+def _scores(surrogate: Surrogate, training: Runs, held_out: Runs) -> dict[str, Any]:
+    noisy = training.with_noise(surrogate.noise, rng=0)  # Drawn anew each time, to leave the memory to the fits.
+    return {
+        "log_likelihood": surrogate.log_likelihood(noisy),
+        "held_out_log_likelihood": surrogate.log_likelihood(held_out),
+        "bic": surrogate.bic(noisy),
+        "n_iter": surrogate.n_iter,
+        "converged": surrogate.converged,
+        "surrogate": surrogate.recipe,
+    }
 
 
 def join_batches(entries: list[Path], name: str) -> pd.DataFrame:

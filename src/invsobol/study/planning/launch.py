@@ -1,8 +1,10 @@
 """What the rules ask of the plan, and what happens as Snakemake starts and ends."""
 
 import fcntl
+import math
 import os
 import sys
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -42,6 +44,12 @@ def _ending_on_error() -> Iterator[None]:
         sys.exit(f"Config error: cannot read {error.filename}: {error.strerror}")
 
 
+def _date(entry: str) -> float:
+    """As Snakemake sees it. What is yet to be made is newer than anything."""
+    dated = [path for path in (Path(entry, ".snakemake_timestamp"), Path(entry)) if path.exists()]
+    return dated[0].stat().st_mtime if dated else math.inf
+
+
 class Study:
     def __init__(self, raw_config: Mapping[str, Any], config_files: Sequence[Path | str], *, is_main: bool) -> None:
         """A cluster job starts Snakemake again. It takes the main process's plan, whatever has changed since."""
@@ -61,17 +69,21 @@ class Study:
             check_study(config, self.plan.runs)
         # A newer input is what makes Snakemake replace a table that is asked for by its fixed name.
         _REQUEST.parent.mkdir(exist_ok=True)
-        _REQUEST.touch()
+        _REQUEST.write_text(uuid.uuid4().hex)  # Snakemake compares checksums too.
         self.out_of_date = [str(_REQUEST)]
 
     def step(self, wildcards: Any) -> dict[str, Any]:
         return asdict(self.plan.steps[wildcards.key])
 
     def inputs(self, wildcards: Any) -> list[str]:
-        """A finished step needs none of its missing inputs. Snakemake would make them, and then repeat the step."""
+        """Keys decide what is out of date, so a finished step hides inputs that are missing or newer than itself.
+
+        Snakemake would repeat the step for either. Its `ancient` is no cure: it can skip unfinished steps beyond.
+        """
         step = self.plan.steps[wildcards.key]
+        finished = _date(step.path)
         inputs = [entry for entries in step.inputs.values() for entry in entries]
-        return [entry for entry in inputs if Path(entry).exists()] if Path(step.path).exists() else inputs
+        return [entry for entry in inputs if _date(entry) <= finished]
 
     def mem_mb(self, wildcards: Any, attempt: int) -> int:
         return request(self.plan, self.plan.steps[wildcards.key], attempt).mem_mb

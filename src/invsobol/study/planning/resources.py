@@ -23,16 +23,16 @@ def request(plan: Plan, step: Step, attempt: int = 1) -> Request:
 
 
 def _need(plan: Plan, step: Step) -> tuple[float, float]:
-    """Beyond the interpreter and its libraries, with a margin of about two for memory and five for time."""
+    """Beyond the interpreter and its libraries, with a margin of two or more for memory and far more for time."""
     settings = step.settings
     n_runs, n_columns = _shape(plan)
     fits = plan.steps[Path(plan.entry("choose")).name].settings["fits"]
     largest_k = max(fit["n_components"] for fit in fits)
     table_mb = 8e-6 * n_runs * n_columns
-    mixture_mb = 8e-6 * largest_k * n_columns * min(n_columns, 200)
+    mixture_mb = 8e-6 * largest_k * n_columns * min(n_columns, 50)
 
     def fit_seconds(n: int | None, k: int) -> float:
-        return 1 + 2e-8 * (n or n_runs) * k * n_columns * min(n_columns, 50)
+        return 1 + 4e-9 * (n or n_runs) * k * n_columns * min(n_columns, 50)
 
     match step.rule:
         case "read_table":
@@ -43,16 +43,16 @@ def _need(plan: Plan, step: Step) -> tuple[float, float]:
             return 1000 + 6 * table_mb * n_chunk / n_runs, n_chunk
         case "fit":
             seconds = sum(fit_seconds(fit["n_samples"], fit["n_components"]) for fit in settings["fits"])
-            return 10 * table_mb + 20 * mixture_mb, seconds
-        case "choose" | "estimate_indices" | "select_measurements" | "assess_recovery":
-            return 300 + 12 * table_mb + 40 * mixture_mb, 10 * fit_seconds(None, largest_k)
+            return 8 * table_mb + 20 * mixture_mb, seconds
+        case "choose" | "estimate_first_order" | "estimate_indices" | "select_measurements" | "assess_recovery":
+            return 800 + 10 * table_mb + 20 * mixture_mb, 600 + 10 * fit_seconds(None, largest_k)
         case "invert":
             file_mb = 1e-6 * Path(settings["path"]).stat().st_size
-            return 1200 + 40 * mixture_mb, 600 + (6000 if "simulator" in settings else 10) * file_mb
+            return 1200 + 20 * mixture_mb, 600 + (6000 if "simulator" in settings else 10) * file_mb
         case "plot" | "write_report" | "aggregate":
             return 600 + 0.01 * len(fits) * n_columns, 60
         case _:
-            return 10 * table_mb, 2 * table_mb
+            return 5 * table_mb, 2 * table_mb
 
 
 def _shape(plan: Plan) -> tuple[int, int]:

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from invsobol.study.cache import digest, is_installed
 
+_distributions = cache(metadata.packages_distributions)
+
 
 @dataclass(frozen=True)
 class Sources:
@@ -91,7 +93,7 @@ def _versions(package: str) -> dict[str, str]:
     try:
         return {package: metadata.version(package)}
     except metadata.PackageNotFoundError:  # Such as sklearn, from scikit-learn. This way is much slower.
-        return {name: metadata.version(name) for name in metadata.packages_distributions().get(package, [])}
+        return {name: metadata.version(name) for name in _distributions().get(package, [])}
 
 
 def _data_files(folder: Path) -> Iterator[Path]:
