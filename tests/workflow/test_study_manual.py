@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from study_folder import ENVIRONMENT, REPO, StudyFolder
+from study_folder import ENVIRONMENT, REPO, StudyFolder, copy_of_project
 
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FILE = re.compile(r"# (add to )?([\w.]+\.(?:py|yaml|csv))\n")
@@ -38,7 +38,7 @@ def test_the_tutorial(tmp_path):
 def test_the_readmes_python(tmp_path):
     code = "".join(code for language, code in blocks("README.md") if language == "python")
     assert code
-    run_script([f"python <<'END'\n{code}END"], tmp_path)
+    run_script([f"python <<'END'\n{code}END"], copy_of_project(tmp_path / "clone"))
 
 
 def test_the_readmes_commands(tmp_path):
@@ -52,5 +52,7 @@ def test_the_readmes_commands(tmp_path):
         'snakemake() { command snakemake "$@" --dry-run; }',
         'uv() { [ "$1" = run ] && shift && "$@"; }',
     ]
-    run_script([*stand_ins, *(command for command in commands if "pip install" not in command)], tmp_path)
-    assert list(tmp_path.glob("*/.snakemake"))
+    installing = ("pip install", "git clone", "source ", "uv sync", "micromamba")
+    others = [command for command in commands if not command.startswith(installing)]
+    run_script([*stand_ins, *others], copy_of_project(tmp_path / "clone"))
+    assert list(tmp_path.glob("**/.snakemake"))

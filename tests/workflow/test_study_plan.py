@@ -77,7 +77,7 @@ def test_chunks_never_repeat_a_run(seed):
 def test_requests_grow_with_the_work_and_on_retry(inside):
     def fit_request(n_samples, n_components, attempt=1):
         plan = plan_of(sweep={"n_samples": n_samples, "n_components": n_components})
-        return request(plan, plan.steps[Path(plan.entry("fit")).name], attempt)
+        return request(plan, plan.step_of("fit"), attempt)
 
     small, large, retried = fit_request(512, 2), fit_request(10**6, 100), fit_request(512, 2, attempt=2)
     assert large.mem_mb > 2 * small.mem_mb and large.minutes > 2 * small.minutes

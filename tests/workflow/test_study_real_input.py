@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -55,6 +56,32 @@ def test_the_table_example(tmp_path):
     assert {"group", "total", "shapley"} <= set(study.table("indices").kind)
     assert 1 < study.table("fits").n_components.max() <= 100
     assert set(study.table("fits").n_samples) == {1500}
+
+
+def test_a_factorial_table_of_text_parameters(tmp_path):
+    runs = pd.DataFrame([{"alloy": alloy, "finish": finish} for alloy in "AB" for finish in "uvw"] * 40)
+    runs["life"] = (runs.alloy == "A") + np.random.default_rng(0).random(len(runs))
+    table = {"path": "runs.csv", "parameters": ["alloy", "finish"], "measurements": "life"}
+    config = {"table": table, "sweep": {"n_components": 2}, "indices": {"directions": "direct"}}
+    study = StudyFolder.create(tmp_path / "study", config)
+    runs.to_csv(study.path / "runs.csv", index=False)
+    assert "Note: Recoverability needs a parameter that is a number" in study.run().text
+    assert study.index("alloy", "life").estimate == pytest.approx(0.75, abs=0.06)
+    assert np.isnan(study.index("life", "alloy").estimate)
+
+
+def test_later_steps_can_take_the_selected_measurements(finished):
+    (finished.path / "observed.csv").write_text("y1,y2\n99,1.25\n")
+    finished.configure(
+        selection={"n_measurements": 1, "parameters": "b"},
+        indices={"kinds": ["first_order", "structural"]},
+        observations={"path": "observed.csv", "measurements": "selected", "n_draws": 7},
+    )
+    finished.run()
+    assert finished.table("selection").measurement.tolist() == ["y2"]
+    assert set(finished.table("indices").query("kind == 'structural' and direction == 'inverse'").given) == {"y2"}
+    assert finished.table("posterior").set_index("parameter")["mean"]["b"] == pytest.approx(0.25, abs=0.005)
+    assert len(finished.table("draws")) == 7
 
 
 def test_steel_fatigue(tmp_path):

@@ -64,9 +64,9 @@ rule publish:
     """Copy tables, figures and report from the cache to their fixed names."""
     input:
         study.out_of_date,
-        tables=study.plan.entry("aggregate"),
-        figures=study.plan.entry("plot"),
-        page=study.plan.entry("write_report"),
+        tables=study.plan.step_of("aggregate").path,
+        figures=study.plan.step_of("plot").path,
+        page=study.plan.step_of("write_report").path,
     output:
         [report(f"results/tables/{name}.parquet", category="Tables") for name in study.plan.tables],
         report("results/report.html", category="Findings"),

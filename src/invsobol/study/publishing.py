@@ -17,7 +17,7 @@ def publish(entries: Mapping[str, Path], stamp: Path) -> None:
         str(Path(folder, file.name)): file
         for folder, entry in entries.items()
         for file in sorted(verify(entry).iterdir())
-        if file.suffix != ".json"
+        if file.suffix not in ("", ".json")  # Snakemake's timestamp, and the manifest.
     }
     earlier = _published()
     for old_stamp in set(STAMPS.glob("*")) - {_LEDGER}:

@@ -13,15 +13,13 @@ _LONG_JOB_SECONDS = 120
 
 def chunks(n_runs: int, size: int, finished: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     """Ranges that cover the first `n_runs` rows. Finished ones are used as they are, so they may overlap."""
-    finished = list(finished)
     ranges: list[tuple[int, int]] = []
     row = 0
-    while row < n_runs:
-        if covering := [(start, stop) for start, stop in finished if start <= row < stop]:
-            ranges.append(max(covering, key=lambda chunk: chunk[1]))
-        else:
-            ranges.append((row, min(row + size, n_runs, *(start for start, _ in finished if start > row))))
-        row = ranges[-1][1]
+    for start, stop in [*sorted(chunk for chunk in finished if chunk[0] < n_runs), (n_runs, n_runs)]:
+        ranges += [(first, min(first + size, start)) for first in range(row, start, size)]
+        if max(row, start) < min(stop, n_runs):
+            ranges.append((start, stop))
+        row = max(row, stop)
     return ranges
 
 

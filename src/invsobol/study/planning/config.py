@@ -163,7 +163,7 @@ class Indices(Section):
     kinds: Several[Kind] = ["first_order"]
     """Any of `first_order`, `group`, `second_order`, `total`, `shapley`, `structural` and `correlated`."""
     directions: Several[Literal["inverse", "direct"]] = ["inverse", "direct"]
-    """`inverse` gives the measurements and explains the parameters. `direct` does the reverse."""
+    """`inverse` explains the parameters, and `direct` the measurements. First-order indices always come in both."""
     groups: dict[str, Names] = {}
     """Named sets of parameters, or of measurements, as names or patterns."""
     among: Names | None = None

@@ -105,7 +105,7 @@ class Study:
 
     def tell_notes(self) -> None:
         if is_published(Path(self.plan.stamp)) and self.out_of_date:
-            tables = Path(self.plan.entry("aggregate"))
+            tables = Path(self.plan.step_of("aggregate").path)
             for note in notes_of(tables) if tables.exists() else []:
                 print(f"Note: {note}", file=sys.stderr)
             print(f"The findings are in {RESULTS.absolute() / 'report.html'}", file=sys.stderr)

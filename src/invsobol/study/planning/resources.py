@@ -6,7 +6,7 @@ from pathlib import Path
 from invsobol.study.planning.steps import Plan, Step
 from invsobol.study.summary import read_summary
 
-_GUESSED_COLUMNS = 200  # Until the simulator has run.
+_GUESSED_RUNS, _GUESSED_COLUMNS = 10_000, 200  # Until the simulator has run, or the table is read.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def _need(plan: Plan, step: Step) -> tuple[float, float]:
     """Beyond the interpreter and its libraries, with a margin of two or more for memory and far more for time."""
     settings = step.settings
     n_runs, n_columns = _shape(plan)
-    fits = plan.steps[Path(plan.entry("choose")).name].settings["fits"]
+    fits = plan.step_of("choose").settings["fits"]
     largest_k = max(fit["n_components"] for fit in fits)
     table_mb = 8e-6 * n_runs * n_columns
     mixture_mb = 8e-6 * largest_k * n_columns * min(n_columns, 50)
@@ -59,5 +59,4 @@ def _shape(plan: Plan) -> tuple[int, int]:
     """Snakemake asks again when a job is ready to start, and by then the runs are there."""
     if summary := read_summary(plan.runs):
         return summary["n_runs"], len(summary["parameters"]) + len(summary["measurements"])
-    sizes = [step.settings["n_samples"] for step in plan.steps.values() if step.rule == "sample_prior"]
-    return max(sizes, default=10_000), _GUESSED_COLUMNS
+    return plan.step_of("estimate_first_order").settings["n_samples"][-1] or _GUESSED_RUNS, _GUESSED_COLUMNS

@@ -25,6 +25,7 @@ class Step:
 @dataclass
 class Plan:
     steps: dict[str, Step] = field(default_factory=dict)
+    last_names: dict[str, str] = field(default_factory=dict)  # By rule.
     side_entries: list[str] = field(default_factory=list)  # What jobs cache for themselves, such as single fits.
     tables: list[str] = field(default_factory=list)
     code: dict[str, Sources] = field(default_factory=dict)
@@ -43,6 +44,7 @@ class Plan:
         name = name or key_of(rule, settings, inputs, sources.content())
         entries = {label: [entry] if isinstance(entry, str) else entry for label, entry in inputs.items()}
         self.steps[name] = Step(rule, str(CACHE / rule / name), settings, entries, sources.files)
+        self.last_names[rule] = name
         return self.steps[name].path
 
     def code_of(self, rule: str) -> Sources:
@@ -50,15 +52,15 @@ class Plan:
             self.code[rule] = code_of(SCRIPTS / f"{rule}.py")
         return self.code[rule]
 
-    def entry(self, *rules: str) -> str:
-        """The entry of the first step of any of these rules."""
-        return next(step.path for step in self.steps.values() if step.rule in rules)
+    def step_of(self, rule: str) -> Step:
+        """For the rules that have only one."""
+        return self.steps[self.last_names[rule]]
 
     @property
     def runs(self) -> Path:
-        return Path(self.entry("gather_runs", "read_table"))
+        return Path(self.step_of("read_table" if "read_table" in self.last_names else "gather_runs").path)
 
     @property
     def stamp(self) -> str:
         """Published files have fixed names, so this file tells which plan they come from."""
-        return str(STAMPS / key_of(self.entry("write_report"), self.code_of("publish").content()))
+        return str(STAMPS / key_of(self.step_of("write_report").path, self.code_of("publish").content()))
