@@ -73,7 +73,7 @@ def _binned_indices(case: Case, n_bins: int = 2048, log2_chunk: int = 17, n_chun
         mean = sums[:, pair].sum() / counts[:, given].sum()
         first, second = sums[:, pair] / np.maximum(counts[:, given], 1) - mean
         index = share @ (first * second) / (squares[target] - mean**2)
-        index = index if index > 5e-5 else 0.0  # Below what this many runs can tell from 0.
+        index = index if index > 1e-5 else 0.0  # Below what this many runs can tell from 0.
         rows.append(("direct" if given < n_parameters else "inverse", names[given], names[target], index))
     return pd.DataFrame(rows, columns=[*KEY, "truth"])
 

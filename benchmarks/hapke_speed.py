@@ -5,24 +5,16 @@ uv run --group peers python benchmarks/hapke_speed.py
 `genData` also draws the parameters and adds noise, so each shape has a second row in which we do the same.
 """
 
-import time
-from collections.abc import Callable
 from functools import partial
-from timeit import repeat
 
 import numpy as np
 import pandas as pd
 from cases import GEOMETRIES, HAPKE_PRIOR
-from threadpoolctl import threadpool_limits
+from timing import cpu_seconds, show
 
 from invsobol.models import hapke
 
 SHAPES = [(100_000, 36), (4096, 36), (1_000_000, 5), (10_000, 500)]
-
-
-def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    with threadpool_limits(1):
-        return min(repeat(work, timer=time.process_time, number=1, repeat=repeats))
 
 
 def geometries(n_geometries: int) -> pd.DataFrame:
@@ -56,10 +48,6 @@ def measure() -> list[dict]:
         }.items():
             rows.append({"work": work, **row, "our_seconds": cpu_seconds(ours)})
     return rows
-
-
-def show(rows: list[dict]) -> None:
-    print(pd.DataFrame(rows).eval("ratio = peer_seconds / our_seconds").round(3).to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from cases import HAPKE_PRIOR
-from hapke_speed import cpu_seconds, geometries, noisy_runs, show
+from hapke_speed import geometries, noisy_runs
+from timing import cpu_seconds, show
 
 import invsobol
 from invsobol.models import hapke

@@ -12,7 +12,8 @@ from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
 from invsobol import Noise, Runs, Surrogate, cross_fit, fit
-from invsobol.core.em import Blocks, run_em
+from invsobol.core.blocks import Blocks
+from invsobol.core.em import run_em
 from invsobol.core.gllim import Family
 from invsobol.core.start import from_labels
 

@@ -92,7 +92,7 @@ class _Request:
 def _set_indices(runs: Runs, surrogates: list[Surrogate], request: _Request, rng: Generator) -> Iterator[pd.DataFrame]:
     first = surrogates[0]
     real, own = held_out(runs, surrogates, first.noise, rng), own_draws(first, rng)
-    seed = rng.integers(2**63)
+    seed = int(rng.integers(2**63))
     for direction in request.directions:
         targets = first.encoding.sides()[direction][1]
         numeric = first.encoding.numeric(targets)

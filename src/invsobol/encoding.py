@@ -34,11 +34,16 @@ class Encoding:
     def of(cls, runs: Runs) -> "Encoding":
         levels, constants, labels, flags = {}, [], [], []
         for table in (runs.x, runs.y):
-            kinds = pd.Series([dtype.kind for dtype in table.dtypes], index=table.columns)
-            flags += list(table.columns[kinds == "b"])
-            numeric = kinds.isin(["f", "b"])
-            constants += list(table.columns[numeric][_is_constant(table.loc[:, numeric].to_numpy(float))])
-            for name in table.columns[~numeric]:
+            names, kinds = (
+                np.array(table.columns.tolist(), dtype=object),
+                np.array([dtype.kind for dtype in table.dtypes]),
+            )
+            numeric = (kinds == "f") | (kinds == "b")
+            flags += list(names[kinds == "b"])
+            constants += list(
+                names[numeric][_is_constant((table if numeric.all() else table.loc[:, numeric]).to_numpy(float))]
+            )
+            for name in names[~numeric]:
                 distinct = sorted(table[name].unique())
                 if len(distinct) == 1:
                     constants.append(name)
@@ -46,7 +51,7 @@ class Encoding:
                     labels.append(name)
                 else:
                     levels[name] = distinct
-        return cls(list(runs.x.columns), list(runs.y.columns), levels, constants, labels, flags)
+        return cls(runs.x.columns.tolist(), runs.y.columns.tolist(), levels, constants, labels, flags)
 
     @cached_property
     def widths(self) -> dict[str, int]:
@@ -97,16 +102,18 @@ class Encoding:
         """The named columns in the order of `columns`, still in the user's units. A missing value stays NaN."""
         used = [name for name in names if self.widths[name]]
         if not self.levels.keys() & used:
-            return table[used].to_numpy(float)
+            return (table if used == table.columns.tolist() else table[used]).to_numpy(float)
         return np.column_stack([self._numbers(table[name]) for name in used])
 
-    def matrix(self, runs: Runs) -> Array:
+    def matrix(self, runs: Runs, rows: slice = slice(None)) -> Array:
         """Every column of the mixture, in the user's units."""
         missing = [name for name in self.parameters if name not in runs.x]
         missing += [name for name in self.measurements if name not in runs.y]
         if missing:
             raise ValueError(f"The runs lack columns that the surrogate was fitted on: {listing(missing)}.")
-        return np.hstack([self.numbers(runs.x, self.parameters), self.numbers(runs.y, self.measurements)])
+        return np.hstack(
+            [self.numbers(runs.x.iloc[rows], self.parameters), self.numbers(runs.y.iloc[rows], self.measurements)]
+        )
 
     def noise_levels(self, noise: Noise) -> tuple[Array, Array]:
         """`std` and `relative` for every column of the mixture; 0 where it isn't a measured number."""

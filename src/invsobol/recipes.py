@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from invsobol.core.arrays import Array
-from invsobol.core.hashing import row_fingerprints
+from invsobol.core.hashing import Keys, row_fingerprints
 from invsobol.core.scales import Scales
 from invsobol.core.threads import Map, task_threads
 from invsobol.core.training import VARIANCE_FLOOR, Training
@@ -20,6 +20,8 @@ from invsobol.surrogate import Recipe, Surrogate
 _TRIAL_COMPONENTS = 6
 _TRIAL_RUNS = 1536
 _SHAPING_RUNS = 2048
+_SCALING_RUNS = 32768
+_CHUNK_VALUES = 2**19
 _MOST_COLUMNS_TO_TRY_FULL = 48
 _PRICE_OF_FULL = 0.02  # Log-likelihood per column. A full covariance is several times slower, so it must earn that.
 _FLOOR_IN_NOISE_VARIANCES = 0.1
@@ -28,23 +30,41 @@ _HIGHEST_FLOOR = 1e-4
 
 def fit_recipe(runs: Runs, encoding: Encoding, recipe: Recipe, noise: Noise, rng: Generator) -> Surrogate:
     noise.levels(encoding.measurements)
-    order = np.argsort(runs.keys, kind="stable")  # Random, yet the same for any order of the rows.
-    values = encoding.matrix(runs)
-    seen = np.sort(row_fingerprints(values))
-    if recipe.add_noise == "before":
-        values = encoding.matrix(runs.with_noise(noise, rng=rng))
-    values = values[order]
     with task_threads() as map_tasks:
         if "auto" in (recipe.covariance, recipe.transform):
             recipe = _settle(runs, encoding, recipe, noise, rng)
-        return replace(_train(values, encoding, recipe, noise, rng, map_tasks), seen=seen)
+        values, fingerprints = _shuffled(runs, encoding, map_tasks)
+        if recipe.add_noise == "before":
+            values = _shuffled(runs.with_noise(noise, rng=rng), encoding, map_tasks)[0]
+        return replace(_train(values, encoding, recipe, noise, rng, map_tasks), seen=np.sort(fingerprints))
+
+
+def _chunks(n_rows: int, n_columns: int) -> list[slice]:
+    step = max(_CHUNK_VALUES // n_columns, 1024)
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
+
+
+def _shuffled(runs: Runs, encoding: Encoding, map_tasks: Map) -> tuple[Array, Keys]:
+    """The runs' numbers in an order that is random, yet the same for any order of the rows; and their fingerprints."""
+    places = np.empty(len(runs), dtype=np.intp)
+    places[np.argsort(runs.keys, kind="stable")] = np.arange(len(runs))
+    values = np.empty((len(runs), sum(encoding.widths.values())))
+
+    def copy(rows: slice) -> Keys:
+        values[places[rows]] = chunk = encoding.matrix(runs, rows)
+        return row_fingerprints(chunk)
+
+    return values, np.concatenate(list(map_tasks(copy, _chunks(*values.shape))))
 
 
 def _train(
     values: Array, encoding: Encoding, recipe: Recipe, noise: Noise, rng: Generator, map_tasks: Map = map
 ) -> Surrogate:
-    n_parameters = len(encoding.columns(encoding.parameters))
-    scales = _scales(values, n_parameters, recipe)
+    """Overwrites `values`, of which a second copy may not fit in memory."""
+    n_parameters, chunks = len(encoding.columns(encoding.parameters)), _chunks(*values.shape)
+    ends = np.array(list(map_tasks(lambda rows: (values[rows].min(axis=0), values[rows].max(axis=0)), chunks)))
+    low, high = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
+    scales = _scales(values, (low, high), n_parameters, recipe)
     floor = VARIANCE_FLOOR
     if noise and recipe.add_noise == "after":
         std, relative = encoding.noise_levels(noise)
@@ -53,15 +73,22 @@ def _train(
         floor = float(np.clip(_FLOOR_IN_NOISE_VARIANCES * np.quantile(added, 0.1, axis=0).min(), floor, _HIGHEST_FLOOR))
     training = Training(n_parameters, recipe.n_components, recipe.tol, floor, map_tasks)
     iterations = progress(range(recipe.max_iter), "EM")
-    trained = training.run(scales.forward(values), recipe.covariance, iterations=iterations, rng=rng)
+    # Rounding depends on the order of the columns and EM magnifies it, so they are fitted in the order of their names.
+    by_name = encoding.columns(sorted(encoding.parameters) + sorted(encoding.measurements))
+
+    def standardise(rows: slice) -> None:
+        values[rows] = scales.forward(values[rows]).take(by_name, axis=1)
+
+    list(map_tasks(standardise, chunks))
+    trained = training.run(values, recipe.covariance, iterations=iterations, rng=rng)
     return Surrogate(
-        mixture=trained.mixture,
+        mixture=trained.mixture.marginal(np.argsort(by_name)),
         scales=scales,
         encoding=encoding,
         noise=noise,
         settings=recipe,
-        low=values.min(axis=0),
-        high=values.max(axis=0),
+        low=low,
+        high=high,
         seen=np.zeros(0, dtype=np.uint64),
         history=np.array(trained.log_likelihoods),
         converged=bool(trained.converged),
@@ -69,13 +96,13 @@ def _train(
     )
 
 
-def _scales(values: Array, n_parameters: int, recipe: Recipe) -> Scales:
+def _scales(values: Array, extremes: tuple[Array, Array], n_parameters: int, recipe: Recipe) -> Scales:
     is_measurement = np.arange(values.shape[1]) >= n_parameters
-    scales = Scales.standardising(values)
+    scales = Scales.standardising(values[:_SCALING_RUNS])
     if recipe.transform != "none":
         return scales.unskewed(
             values[:_SHAPING_RUNS],
-            extremes=(values.min(axis=0), values.max(axis=0)),
+            extremes=extremes,
             logarithmic=is_measurement & (recipe.transform == "log"),
         )
     if recipe.covariance == "iso":  # Isotropic in the user's units, so the measurements share one scale.
@@ -96,7 +123,7 @@ def _settle(runs: Runs, encoding: Encoding, recipe: Recipe, noise: Noise, rng: G
     @cache
     def score(covariance: str, transform: str) -> float:
         trial = replace(recipe, n_components=n_components, covariance=covariance, transform=transform, max_iter=2)
-        fitted = _train(training, encoding, trial, noise, np.random.default_rng(seed))
+        fitted = _train(training.copy(), encoding, trial, noise, np.random.default_rng(seed))
         return fitted.mean_log_density(noisy[n_training:]) / noisy.shape[1] - _PRICE_OF_FULL * (covariance == "full")
 
     covariances = [recipe.covariance]
@@ -104,7 +131,9 @@ def _settle(runs: Runs, encoding: Encoding, recipe: Recipe, noise: Noise, rng: G
         covariances = ["factor", "diag", "full"][: 3 if training.shape[1] <= _MOST_COLUMNS_TO_TRY_FULL else 2]
     transform = recipe.transform
     if transform == "auto":
-        has_skew = _scales(training, 0, replace(recipe, transform="normal")).bent.any()
+        has_skew = _scales(
+            training, (training.min(axis=0), training.max(axis=0)), 0, replace(recipe, transform="normal")
+        ).bent.any()
         transform = max(("none", "normal", "log"), key=partial(score, covariances[0])) if has_skew else "none"
     covariance = max(covariances, key=lambda name: score(name, transform)) if covariances[1:] else covariances[0]
     return replace(recipe, covariance=covariance, transform=transform)

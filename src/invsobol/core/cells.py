@@ -30,7 +30,7 @@ class Cells:
         if len(levels) > n_cells // 4:
             slots = (np.arccos(1 - 2 * midranks(counts)) * (n_cells / np.pi)).astype(np.intp)
         is_top = np.diff(slots, append=n_cells + 1) > 0
-        of_run = (np.cumsum(is_top) - is_top)[level_of_run]
+        of_run: Indices = (np.cumsum(is_top) - is_top)[level_of_run]
         sizes = np.bincount(of_run)
         return cls(
             of_run, levels[is_top], None, sizes / len(values), np.bincount(of_run, values - values.mean()) / sizes
@@ -70,7 +70,7 @@ class Cells:
         return per_cell if self.blur is None else self.blur @ per_cell
 
 
-def midranks(mass: Array) -> Array:
+def midranks(mass: Array | Indices) -> Array:
     """The share of the mass that lies below the middle of each entry."""
     cumulative = np.cumsum(mass)
     return (cumulative - mass / 2) / cumulative[-1]

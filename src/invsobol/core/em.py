@@ -1,19 +1,21 @@
 """Expectation-maximisation for GLLiM, as matrix products on blocks of runs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from invsobol.core.arrays import Array
+from invsobol.core.arrays import Array, Indices
+from invsobol.core.blocks import Blocks
 from invsobol.core.gllim import Components, Family
 from invsobol.core.mixture import normalise
 from invsobol.core.threads import Map
 
-_BLOCK_BYTES = 2**20  # Features of this size stay in the processor's cache between the two products.
-_KEPT_BYTES = 2**27  # Features beyond this are made again in each iteration, which keeps memory flat.
-_ROWS_PER_TASK = 8192  # Fixed, so that sums are taken in the same order on any number of threads.
 _EMPTY = 1e-6  # Runs.
+_FEWEST_WORTH_SORTING = 16  # Components.
+_FAINT = 5e-4  # A responsibility.
+_SURVEY_EVERY = 12  # Iterations.
 
 
 @dataclass(frozen=True)
@@ -23,52 +25,34 @@ class Fit:
     converged: bool
 
 
-class Blocks:
-    """The features of some runs, a block at a time."""
-
-    def __init__(self, rows: Array, family: Family) -> None:
-        self.rows, self.family = rows, family
-        self._size = int(np.clip(_BLOCK_BYTES // (8 * family.n_features), 256, 512))
-        self._n_kept = _KEPT_BYTES // (8 * family.n_features)
-        self._kept: dict[int, Array] = {}
-
-    def head(self, n_rows: int) -> "Blocks":
-        """At least `n_rows` of the first runs, in whole blocks whose features are shared."""
-        head = Blocks(self.rows[: -(-n_rows // self._size) * self._size], self.family)
-        head._kept = self._kept
-        return head
-
-    def tasks(self) -> list[range]:
-        starts = range(0, len(self.rows), self._size)
-        step = _ROWS_PER_TASK // self._size
-        return [starts[first : first + step] for first in range(0, len(starts), step)]
-
-    def of(self, starts: Iterable[int]) -> Iterator[tuple[slice, Array]]:
-        for start in starts:
-            span = slice(start, start + self._size)
-            features = self._kept.get(start)
-            if features is None:
-                features = self.family.features(self.rows[span])
-                if span.stop <= self._n_kept:
-                    self._kept[start] = features
-            yield span, features
-
-    def __iter__(self) -> Iterator[tuple[slice, Array]]:
-        return self.of(range(0, len(self.rows), self._size))
+@dataclass(frozen=True)
+class _Expectation:
+    moments: Array  # (K, features)
+    log_likelihood: float
+    labels: Indices  # (N,): each run's likeliest component. Only a survey fills in this and the claims.
+    claims: NDArray[np.uint8]  # (K / 8, N): a bit for each component with more than a faint claim on the run.
 
 
 def run_em(blocks: Blocks, start: Components, *, iterations: Iterable[int], tol: float, map_tasks: Map = map) -> Fit:
-    """Iterates until the mean log-likelihood gains less than `tol` per column, or `iterations` run out."""
-    components, converged = start, False
-    moments, log_likelihood = _expect(blocks, components, map_tasks)
-    history = [log_likelihood]
-    for _ in iterations:
-        candidate = update(blocks.family, moments, components)
-        moments, log_likelihood = _expect(blocks, candidate, map_tasks)
-        gain = log_likelihood - history[-1]
+    """Iterates until the mean log-likelihood gains less than `tol` per column, or `iterations` run out.
+
+    A run concerns only a few components. So now and then a survey scores every pair, and in between each block meets
+    only the components that had a claim on one of its runs. This can only understate the likelihood.
+    """
+    components, converged, nearby = start, False, None
+    expectation = _expect(blocks, components, None, map_tasks)
+    history = [expectation.log_likelihood]
+    for iteration in iterations:
+        candidate = update(blocks.family, expectation.moments, components)
+        if iteration % _SURVEY_EVERY == _SURVEY_EVERY - 1 or len(candidate.weights) < len(components.weights):
+            nearby = None
+        elif nearby is None and len(candidate.weights) >= _FEWEST_WORTH_SORTING:
+            blocks, nearby = _sorted_by_claims(blocks, expectation)
+        expectation = _expect(blocks, candidate, nearby, map_tasks)
+        gain = expectation.log_likelihood - history[-1]
         if gain >= 0:  # Only rounding can make it fall, at the very end.
             components = candidate
-        history.append(max(log_likelihood, history[-1]))
+        history.append(max(expectation.log_likelihood, history[-1]))
         if converged := gain < tol * blocks.rows.shape[1]:
             break
     return Fit(components, history, converged)
@@ -89,20 +73,26 @@ def update(family: Family, moments: Array, previous: Components) -> Components:
     return components
 
 
-def _expect(blocks: Blocks, components: Components, map_tasks: Map) -> tuple[Array, float]:
-    """The E-step: each component's weighted sums of features, and the mean log-likelihood."""
-    coefficients = blocks.family.coefficients(components)
+def _expect(blocks: Blocks, components: Components, nearby: list[Indices] | None, map_tasks: Map) -> _Expectation:
+    """The E-step. `nearby` lists the components that each block meets; without it, this is a survey."""
+    coefficients, n_runs = blocks.family.coefficients(components), len(blocks.rows)
+    totals, labels = np.zeros(len(blocks.spans)), np.zeros(n_runs, dtype=np.intp)
+    claims = np.zeros((-(-len(coefficients) // 8), n_runs), dtype=np.uint8)
 
-    def sweep(starts: range) -> tuple[Array, float]:
-        moments, total = np.zeros(coefficients.shape[::-1]), 0.0
-        for _, features in blocks.of(starts):
-            responsibilities, log_density = normalise(coefficients @ features)
-            moments += features @ responsibilities.T
-            total += log_density.sum()
-        return moments.T, total
+    def weigh(number: int, features: Array) -> tuple[Indices | slice, Array]:
+        met = slice(None) if nearby is None else nearby[number]
+        responsibilities, log_density = normalise(coefficients[met] @ features)
+        totals[number] = log_density.sum()
+        if nearby is None and len(coefficients) >= _FEWEST_WORTH_SORTING:
+            labels[blocks.spans[number]] = responsibilities.argmax(axis=0)
+            claims[:, blocks.spans[number]] = np.packbits(responsibilities > _FAINT, axis=0)
+        return met, responsibilities
 
-    moments, total = np.zeros(coefficients.shape), 0.0
-    for task_moments, task_total in map_tasks(sweep, blocks.tasks()):
-        moments += task_moments
-        total += task_total
-    return moments, float(total / len(blocks.rows))
+    moments = blocks.moments(len(coefficients), weigh, map_tasks)
+    return _Expectation(moments, float(totals.sum() / n_runs), labels, claims)
+
+
+def _sorted_by_claims(blocks: Blocks, survey: _Expectation) -> tuple[Blocks, list[Indices]]:
+    order = np.lexsort((*survey.claims, survey.labels.astype(np.uint16)))
+    claims = np.bitwise_or.reduceat(survey.claims[:, order], [span.start for span in blocks.spans], axis=1)
+    return blocks.reordered(order), [np.flatnonzero(bits) for bits in np.unpackbits(claims, axis=0).T]

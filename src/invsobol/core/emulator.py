@@ -108,7 +108,8 @@ def _choose_terms(polynomials: Polynomials, responses: Array, most: int) -> list
 
 def _least_squares(gram: Array, projections: Array) -> Array:
     """With a slight ridge, since dependent parameters can make terms coincide."""
-    return np.linalg.solve(gram + 1e-9 * gram[..., :1, :1] * np.eye(gram.shape[-1]), projections)
+    ridged: Array = gram + 1e-9 * gram[..., :1, :1] * np.eye(gram.shape[-1])
+    return np.asarray(np.linalg.solve(ridged, projections), dtype=float)
 
 
 def _orthonormal_polynomials(cells: Cells) -> Array:

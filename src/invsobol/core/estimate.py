@@ -56,9 +56,15 @@ class Estimate:
         index, plug_in, null_variance, unresolved, contrasts = _stack(estimates)
         total = contrasts @ weights
         total[: len(weight_errors)] += weight_errors @ (index - weights @ index)
-        null_variance = (weights @ np.sqrt(null_variance)) ** 2  # As if the parts moved together, which they nearly do.
         return cls(
-            weights @ index, weights @ plug_in, total, null_variance, weights @ unresolved, np.zeros(0), np.zeros(0)
+            index=float(weights @ index),
+            plug_in=float(weights @ plug_in),
+            contrasts=total,
+            null_variance=float(weights @ np.sqrt(null_variance)) ** 2,  # The parts' errors nearly move together.
+            unresolved=float(weights @ unresolved),
+            mean=np.zeros(0),
+            mean_square=np.zeros(0),
+            emulated=all(each.emulated for each in estimates),
         )
 
     def corrected(

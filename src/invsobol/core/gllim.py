@@ -60,10 +60,10 @@ class Family:
 
     def features(self, rows: Array) -> Array:
         """Shape (n_features, n), for rows of shape (n, inputs + outputs)."""
-        columns = np.ones((rows.shape[1] + 1, len(rows)))
+        columns = np.ones((rows.shape[1] + 1, len(rows)), rows.dtype)
         columns[1:] = rows.T
         u, y = columns[: self.n_inputs + 1], columns[self.n_inputs + 1 :]
-        features = np.empty((self.n_features, len(rows)))
+        features = np.empty((self.n_features, len(rows)), rows.dtype)
         start = 0
         for i in range(len(u)):
             np.multiply(u[i], u[i:], out=features[start : start + len(u) - i])

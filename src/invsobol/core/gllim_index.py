@@ -77,5 +77,6 @@ def _weighted_draws(mixture: Mixture, n_draws: int, rng: Generator) -> tuple[Arr
     normal = _REACH * (2 * (np.arange(n_each) + rng.random((n_components, 1))) / n_each - 1)
     weights = np.exp(-(normal**2) / 2)
     weights *= (mixture.weights / weights.sum(axis=1))[:, None]
+    normal *= np.where(mixture.means < 0, -1, 1)  # So that a column and its negative get the same draws.
     draws = mixture.means + normal * np.sqrt(mixture.component_variances())
     return draws.reshape(-1, 1), weights.ravel()

@@ -10,7 +10,7 @@ from invsobol.core.arrays import Array, Indices
 
 _BLOCK_VALUES = 2**17  # Keeps a block's largest temporary in the processor's cache.
 _SMALLEST_DIAGONAL = 1e-10  # The low-rank inverse divides by psi, which is 0 for parameters.
-_SMALLEST_LOG_WEIGHT = -60.0  # Far smaller weights are subnormal numbers, on which arithmetic is slow.
+_SMALLEST_LOG_WEIGHT = -40.0  # Far smaller weights are subnormal numbers, on which arithmetic is slow.
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from invsobol.core import start
 from invsobol.core.arrays import Array
-from invsobol.core.em import Blocks, run_em
+from invsobol.core.blocks import Blocks
+from invsobol.core.em import run_em
 from invsobol.core.gllim import Components, Family
 from invsobol.core.mixture import Mixture, normalise
+from invsobol.core.start import find_start
 from invsobol.core.threads import Map
 
 VARIANCE_FLOOR = 1e-8
 _MAX_FACTORS = 24
-_RUNS_PER_PARAMETER = (8, 32)  # In each component, for the two stages of the start.
-_START_STEPS = (8, 10)
 
 
 @dataclass(frozen=True)
@@ -45,19 +44,10 @@ class Training:
         return self._run(Blocks(rows, family), iterations, rng)[0]
 
     def _run(self, blocks: Blocks, iterations: Iterable[int], rng: Generator) -> tuple[Trained, Components]:
-        fit = run_em(blocks, self._start(blocks, rng), iterations=iterations, tol=self.tol, map_tasks=self.map_tasks)
+        start = find_start(blocks, self.n_parameters, self.n_components, rng=rng, map_tasks=self.map_tasks)
+        fit = run_em(blocks, start, iterations=iterations, tol=self.tol, map_tasks=self.map_tasks)
         n_free = len(fit.components.weights) * blocks.family.n_parameters - 1
         return Trained(fit.components.mixture(), fit.log_likelihoods, fit.converged, n_free), fit.components
-
-    def _start(self, blocks: Blocks, rng: Generator) -> Components:
-        rows, family = blocks.rows, blocks.family
-        if self.n_components == 1:
-            return start.from_labels(blocks, np.zeros(len(rows), dtype=np.intp))
-        few, more = (blocks.head(runs * self.n_components * (family.n_inputs + 2)) for runs in _RUNS_PER_PARAMETER)
-        components = start.from_labels(few, start.cluster(few.rows, self.n_parameters, self.n_components, rng=rng))
-        if len(few.rows) < len(more.rows):
-            components = start.hasten(few, components, _START_STEPS[0])
-        return start.hasten(more, components, _START_STEPS[1])
 
     def _run_on_principal_axes(self, rows: Array, iterations: Iterable[int], rng: Generator) -> Trained:
         """Full covariance along the measurements' leading principal axes, and independent noise in what is left."""
