@@ -80,6 +80,7 @@ def test_snakemake_shows_only_the_error_and_starts_nothing(fresh):
     [
         (b"prior:\n\ta: 1", "config.yaml, line 2: found character '\\t'"),
         (b"seed: 1\ntable: {measurements: [*_nm]}", "config.yaml, line 2: found undefined alias"),
+        (b"fractions: [{sand: 1, sand: 2}]", "sand: given again in line 1"),
         ("# 30°".encode("cp1252"), "config.yaml is not plain text in UTF-8"),
     ],
 )

@@ -42,4 +42,6 @@ def test_a_wheel_and_a_git_url_work_outside_the_checkout(tmp_path):
     assert "Nothing to be done" in study.run(**clean).text
     for template in TEMPLATES:
         call("invsobol", "init", f"from git/{template}", "--template", template)
+        main(["init", str(tmp_path / "from checkout" / template), "--template", template])
+    call("diff", "--recursive", "from git", "from checkout")
     assert "simulate" in StudyFolder(tmp_path / "from git/hapke").run("--dry-run", **clean).planned

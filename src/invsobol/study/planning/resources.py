@@ -48,7 +48,7 @@ def _need(plan: Plan, step: Step) -> tuple[float, float]:
             return 800 + 10 * table_mb + 20 * mixture_mb, 600 + 10 * fit_seconds(None, largest_k)
         case "invert":
             file_mb = 1e-6 * Path(settings["path"]).stat().st_size
-            return 1200 + 20 * mixture_mb, 600 + (6000 if "simulator" in settings else 10) * file_mb
+            return 1200 + 20 * mixture_mb, 600 + (1000 if "simulator" in settings else 10) * file_mb
         case "plot" | "write_report" | "aggregate":
             return 600 + 0.01 * len(fits) * n_columns, 60
         case _:

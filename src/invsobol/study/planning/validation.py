@@ -34,8 +34,14 @@ def check_yaml(path: Path) -> None:
         raise ValueError(f"{path}, line {line}: {error.problem}; {hint}") from None
     except (UnicodeError, yaml.YAMLError):
         raise ValueError(f"{path} is not plain text in UTF-8; save it as that") from None
+    visited = set()  # An alias repeats a node.
     for node in nodes:
-        if isinstance(node, yaml.MappingNode):
+        if node in visited:
+            continue
+        visited.add(node)
+        if isinstance(node, yaml.SequenceNode):
+            nodes += node.value
+        elif isinstance(node, yaml.MappingNode):
             seen = set()
             for key, value in node.value:
                 if str(key.value) in seen:
