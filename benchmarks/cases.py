@@ -60,7 +60,8 @@ def _binned_indices(case: Case, n_bins: int = 2048, log2_chunk: int = 17, n_chun
         for _ in range(n_chunks):
             points = sobol.random(2**log2_chunk) + 2.0**-31
             runs = case.from_unit(points)
-            y = runs.y + np.sqrt((case.noise or Noise()).variance(runs.y)) * stats.norm.ppf(points[:, n_parameters:])
+            std, relative = (case.noise or Noise()).levels(list(runs.y))
+            y = runs.y + np.hypot(std, relative * runs.y) * stats.norm.ppf(points[:, n_parameters:])
             columns = np.ascontiguousarray(np.hstack([runs.x, y]).T)
             bins = [np.searchsorted(*pair) for pair in zip(edges, columns, strict=True)]
             columns -= centre[:, None]

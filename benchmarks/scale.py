@@ -3,12 +3,13 @@
 uv run python benchmarks/scale.py [growth] [memory] [threads]
 """
 
-import resource
+import re
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -68,7 +69,8 @@ def many_measurements(n_geometries: int, n_chosen: int, whole: bool) -> None:
 def _watched(work) -> str:
     start = time.perf_counter()
     work()
-    return f"{time.perf_counter() - start:.1f} s, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
+    peak_kilobytes = int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1])
+    return f"{time.perf_counter() - start:.1f} s, {peak_kilobytes / 1e6:.2f} GB"
 
 
 def memory() -> None:

@@ -126,7 +126,7 @@ class Encoding:
 
     def fingerprints(self, runs: Runs) -> Keys:
         """Equal for two runs only if all their values are."""
-        return row_fingerprints(self.matrix(runs))
+        return np.concatenate([row_fingerprints(self.matrix(runs, rows)) for rows in runs.chunks()])
 
     def _numbers(self, column: pd.Series) -> Array:
         if column.name not in self.levels:

@@ -13,7 +13,7 @@ from invsobol.core.sampling import Sampling
 from invsobol.core.smoother import Smoother
 from invsobol.emulation import Emulation, emulation_of
 from invsobol.encoding import Encoding
-from invsobol.noise import Noise
+from invsobol.noise import Noise, noise_variance
 from invsobol.progress import progress
 from invsobol.runs import Runs, as_numbers
 from invsobol.tables import aggregate_weights, index_rows
@@ -124,4 +124,4 @@ class _Estimator:
     def _noise(self, name: str, values: Array) -> Array:
         column = self._encoding.columns([name])[0]
         std, relative = self._std[column], self._relative[column]
-        return std**2 + (relative * values) ** 2 if relative else np.asarray(std**2)
+        return noise_variance(values, std, relative) if relative else np.asarray(std**2)

@@ -36,16 +36,13 @@ class Noise:
             "relative", self.relative, measurements
         )
 
-    def variance(self, y: pd.DataFrame) -> Array:
-        """Noise variance of each noise-free value; 0 in text and true/false columns."""
-        std, relative = self.levels(list(y.columns))
-        numeric = np.array([dtype.kind in "fiu" for dtype in y.dtypes])
-        variance = np.zeros(y.shape)
-        variance[:, numeric] = std[numeric] ** 2 + (relative[numeric] * y.loc[:, numeric].to_numpy(float)) ** 2
-        return variance
-
     def scaled(self, factor: float) -> "Noise":
         return Noise(_scaled(self.std, factor), _scaled(self.relative, factor))
+
+
+def noise_variance(values: Array, std: Array | float, relative: Array | float) -> Array:
+    """At noise-free `values`."""
+    return std**2 + (relative * values) ** 2
 
 
 def _numbers(level: Level) -> list[float]:

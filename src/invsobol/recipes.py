@@ -20,7 +20,7 @@ from invsobol.surrogate import Recipe, Surrogate
 _TRIAL_COMPONENTS = 6
 _TRIAL_RUNS = 1536
 _SHAPING_RUNS = 2048
-_SCALING_RUNS = 32768
+_SCALING_RUNS = 4096
 _CHUNK_VALUES = 2**19
 _MOST_COLUMNS_TO_TRY_FULL = 48
 _PRICE_OF_FULL = 0.02  # Log-likelihood per column. A full covariance is several times slower, so it must earn that.
@@ -39,11 +39,6 @@ def fit_recipe(runs: Runs, encoding: Encoding, recipe: Recipe, noise: Noise, rng
         return replace(_train(values, encoding, recipe, noise, rng, map_tasks), seen=np.sort(fingerprints))
 
 
-def _chunks(n_rows: int, n_columns: int) -> list[slice]:
-    step = max(_CHUNK_VALUES // n_columns, 1024)
-    return [slice(start, start + step) for start in range(0, n_rows, step)]
-
-
 def _shuffled(runs: Runs, encoding: Encoding, map_tasks: Map) -> tuple[Array, Keys]:
     """The runs' numbers in an order that is random, yet the same for any order of the rows; and their fingerprints."""
     places = np.empty(len(runs), dtype=np.intp)
@@ -54,15 +49,16 @@ def _shuffled(runs: Runs, encoding: Encoding, map_tasks: Map) -> tuple[Array, Ke
         values[places[rows]] = chunk = encoding.matrix(runs, rows)
         return row_fingerprints(chunk)
 
-    return values, np.concatenate(list(map_tasks(copy, _chunks(*values.shape))))
+    return values, np.concatenate(list(map_tasks(copy, runs.chunks())))
 
 
 def _train(
     values: Array, encoding: Encoding, recipe: Recipe, noise: Noise, rng: Generator, map_tasks: Map = map
 ) -> Surrogate:
     """Overwrites `values`, of which a second copy may not fit in memory."""
-    n_parameters, chunks = len(encoding.columns(encoding.parameters)), _chunks(*values.shape)
-    ends = np.array(list(map_tasks(lambda rows: (values[rows].min(axis=0), values[rows].max(axis=0)), chunks)))
+    n_parameters = len(encoding.columns(encoding.parameters))
+    chunks = np.array_split(values, 1 + values.size // _CHUNK_VALUES)
+    ends = np.array(list(map_tasks(lambda chunk: (chunk.min(axis=0), chunk.max(axis=0)), chunks)))
     low, high = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
     scales = _scales(values, (low, high), n_parameters, recipe)
     floor = VARIANCE_FLOOR
@@ -76,8 +72,8 @@ def _train(
     # Rounding depends on the order of the columns and EM magnifies it, so they are fitted in the order of their names.
     by_name = encoding.columns(sorted(encoding.parameters) + sorted(encoding.measurements))
 
-    def standardise(rows: slice) -> None:
-        values[rows] = scales.forward(values[rows]).take(by_name, axis=1)
+    def standardise(chunk: Array) -> None:
+        chunk[:] = scales.forward(chunk).take(by_name, axis=1)
 
     list(map_tasks(standardise, chunks))
     trained = training.run(values, recipe.covariance, iterations=iterations, rng=rng)
@@ -124,7 +120,7 @@ def _settle(runs: Runs, encoding: Encoding, recipe: Recipe, noise: Noise, rng: G
     def score(covariance: str, transform: str) -> float:
         trial = replace(recipe, n_components=n_components, covariance=covariance, transform=transform, max_iter=2)
         fitted = _train(training.copy(), encoding, trial, noise, np.random.default_rng(seed))
-        return fitted.mean_log_density(noisy[n_training:]) / noisy.shape[1] - _PRICE_OF_FULL * (covariance == "full")
+        return fitted.mean_log_density([noisy[n_training:]]) / noisy.shape[1] - _PRICE_OF_FULL * (covariance == "full")
 
     covariances = [recipe.covariance]
     if recipe.covariance == "auto":

@@ -55,20 +55,23 @@ def recoverability(
         raise ValueError("Recoverability needs a parameter that is a number and varies; all are text or constant.")
     seed = generator.integers(2**63)  # The same draws at each level, so that the curves are smooth.
 
-    tables, quietest = [], None
-    for level in progress(_levels(runs, cross_fit(runs, fits, rng=generator)), "Noise levels"):
-        real = held_out(runs, level.surrogates, level.noise, np.random.default_rng(seed))
+    def runs_at(level: _Level) -> SetFunction:
+        v = held_out(runs, level.surrogates, level.noise, np.random.default_rng(seed))
+        return replace(v, target=encoding.columns(targets))
+
+    def rows_at(level: _Level) -> pd.DataFrame:
         own = own_draws(level.surrogates[0], np.random.default_rng(seed))
-        scorer = Scorer(real, own, level.surrogates[0], targets, confidence=confidence)
-        quietest = quietest or scorer.real
+        scorer = Scorer(runs_at(level), own, level.surrogates[0], targets, confidence=confidence)
         columns = {name: values[0] for name, values in scorer.explained([encoding.measurements]).items()}
         about = {"parameter": targets, "noise_level": level.value, "noise_unit": level.unit, "current": level.current}
-        tables.append(pd.DataFrame(about | columns | {"prior_std": np.sqrt(scorer.real.variances)}))
-    assert quietest is not None
-    table = _never_worse_with_less_noise(pd.concat(tables, ignore_index=True))
+        return pd.DataFrame(about | columns | {"prior_std": runs.x[targets].std(ddof=0).to_numpy(float)})
+
+    levels = _levels(runs, cross_fit(runs, fits, rng=generator))
+    table = pd.concat(map(rows_at, progress(levels, "Noise levels")), ignore_index=True)
+    table = _never_worse_with_less_noise(table)
     table["error"] = table["prior_std"] * np.sqrt(1 - table["estimate"])
 
-    best = table.groupby("parameter")["estimate"].first()
+    best, quietest = table.groupby("parameter")["estimate"].first(), runs_at(levels[0])
     findings = [_finding(row, best[row.parameter], quietest, encoding) for _, row in table[table["current"]].iterrows()]
     return table.merge(pd.DataFrame(findings), on="parameter").assign(surrogate=fits[0].recipe)
 

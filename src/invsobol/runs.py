@@ -14,13 +14,14 @@ from invsobol.checks import listing
 from invsobol.core.arrays import Array, Indices, Mask, Seed
 from invsobol.core.design import N_SCRAMBLES
 from invsobol.core.hashing import Keys, count_repeats, rank_keys, scatter
-from invsobol.noise import Noise
+from invsobol.noise import Noise, noise_variance
 
 if TYPE_CHECKING:
     from invsobol.prior import Prior
 
 N_FOLDS = 4
 ALL = "all"
+_CHUNK_VALUES = 2**19
 
 
 class Runs:
@@ -104,17 +105,24 @@ class Runs:
         """The same runs with one draw of `noise` added to the measurements."""
         if not noise:
             return self
-        spread = np.sqrt(noise.variance(self.y))
-        draws = np.empty(spread.shape)
-        # Dealt out by key and name, so that the order of rows and columns has no effect.
-        by_key_and_name = np.ix_(np.argsort(self.keys, kind="stable"), np.argsort(self.y.columns))
-        draws[by_key_and_name] = np.random.default_rng(rng).standard_normal(spread.shape)
-        offsets = pd.DataFrame(spread * draws, index=self.y.index, columns=self.y.columns)
-        numeric = self.y.select_dtypes(float)
+        std, relative = noise.levels(self.y.columns.tolist())
+        numeric = np.array([dtype.kind == "f" for dtype in self.y.dtypes])
+        names, levels = self.y.columns[numeric], np.column_stack([std, relative])[numeric]
+        columns = np.array(self.y.loc[:, numeric].to_numpy(float).T, order="C")
+        generator, by_key = np.random.default_rng(rng), np.argsort(self.keys, kind="stable")
+        for i in np.argsort(names):  # Dealt out by name and key, so that the order of columns and rows has no effect.
+            spread = np.sqrt(noise_variance(columns[i, by_key], *levels[i]))
+            columns[i, by_key] += spread * generator.standard_normal(len(self))
         noisy = copy.copy(self)
-        noisy.y = pd.concat([numeric + offsets[numeric.columns], self.y.drop(columns=numeric.columns)], axis=1)
-        noisy.y = noisy.y[self.y.columns]
+        noisy.y = pd.DataFrame(columns.T, index=self.y.index, columns=names, copy=False)
+        if not numeric.all():
+            noisy.y = pd.concat([noisy.y, self.y.loc[:, ~numeric]], axis=1)[self.y.columns]
         return noisy
+
+    def chunks(self) -> list[slice]:
+        """Slices of rows that are small enough to copy freely."""
+        step = max(_CHUNK_VALUES // (self.x.shape[1] + self.y.shape[1]), 256)
+        return [slice(start, start + step) for start in range(0, len(self), step)]
 
     def check_enough(self) -> None:
         if (n_draws := len(pd.unique(self.keys))) < limits.MIN_RUNS:

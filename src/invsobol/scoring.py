@@ -18,6 +18,8 @@ from invsobol.tables import aggregate_weights
 _BLOCKS_PER_FOLD = 8
 _N_OWN_DRAWS = 16384
 _MOST_SCORED_RUNS = 65536  # Scores then have errors near 0.002, far below what a surrogate leaves unexplained.
+_MOST_SCORED_VALUES = 2**23
+_FEWEST_SCORED_RUNS = 2048
 
 Surrogates = Surrogate | Sequence[Surrogate]
 
@@ -30,7 +32,7 @@ def as_list(surrogate: Surrogates, noise: Noise | None) -> list[Surrogate]:
 
 def held_out(runs: Runs, surrogates: list[Surrogate], noise: Noise, rng: Generator) -> SetFunction:
     """Each run is scored by the first surrogate that hasn't seen it. The target is still to be set."""
-    runs = runs.take(np.argsort(runs.keys, kind="stable")[:_MOST_SCORED_RUNS])
+    runs = runs.take(np.argsort(runs.keys, kind="stable")[: _affordable(_MOST_SCORED_RUNS, surrogates[0])])
     scorer = np.argmin([each.has_seen(runs) for each in surrogates], axis=0)
     predictors = [
         Predictor(each.joint(), each.scales, np.flatnonzero(scorer == i)) for i, each in enumerate(surrogates)
@@ -44,10 +46,15 @@ def held_out(runs: Runs, surrogates: list[Surrogate], noise: Noise, rng: Generat
 
 def own_draws(surrogate: Surrogate, rng: Generator) -> SetFunction:
     """The surrogate scored against itself, which gives the paper's value of any index."""
-    joint, rows = surrogate.joint(), np.arange(_N_OWN_DRAWS)
-    values = surrogate.scales.backward(joint.sample(_N_OWN_DRAWS, rng=rng)).clip(*surrogate.bounds())
+    joint, rows = surrogate.joint(), np.arange(_affordable(_N_OWN_DRAWS, surrogate))
+    values = surrogate.scales.backward(joint.sample(len(rows), rng=rng)).clip(*surrogate.bounds())
     sampling = Sampling.in_blocks(rows % _BLOCKS_PER_FOLD, rows)
     return SetFunction(values, [Predictor(joint, surrogate.scales, rows)], sampling, np.arange(0))
+
+
+def _affordable(n_runs: int, surrogate: Surrogate) -> int:
+    """Fewer runs where there are very many columns. The intervals widen to match."""
+    return min(n_runs, max(_MOST_SCORED_VALUES // len(surrogate.low), _FEWEST_SCORED_RUNS))
 
 
 class Scorer:

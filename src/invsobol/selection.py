@@ -65,8 +65,8 @@ def select(
         given = fitted.encoding.columns([*already, *(pool[i] for i in choice)])
         return choosing(given, np.arange(n_runs)).sum(axis=0).mean()
 
-    with task_threads() as map_tasks:
-        map_tasks = with_progress(map_tasks, "Selecting")
+    with task_threads():  # Each score is too small a task to gain from threads, whether ours or those of BLAS.
+        map_tasks = with_progress(map, "Selecting")
         search = Search(score, len(choosing.values), prices, budget or np.inf, n_measurements, map_tasks)
         chosen = list(search.best())
         alone = map_tasks(lambda i: score((i,), min(_RANKING_RUNS, search.n_runs), ()), range(len(pool)))

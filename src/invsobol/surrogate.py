@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from os import PathLike
 from typing import IO, TYPE_CHECKING, Any
@@ -109,11 +109,16 @@ class Surrogate:
 
     def log_likelihood(self, runs: Runs) -> float:
         """Mean log density of (x, y) in the user's units, under `joint`. Constant columns don't count."""
-        return self.mean_log_density(self.encoding.matrix(runs))
+        return self.mean_log_density(self.encoding.matrix(runs, rows) for rows in runs.chunks())
 
-    def mean_log_density(self, values: Array) -> float:
-        log_density = self.joint().log_density(self.scales.forward(values))
-        return float(log_density.mean() + self.scales.log_slope(values).sum() / len(values))
+    def mean_log_density(self, chunks: Iterable[Array]) -> float:
+        """For rows of the mixture's columns, in the user's units."""
+        joint, total, count = self.joint(), 0.0, 0
+        density = joint.conditional(np.arange(0), given=np.arange(joint.means.shape[1]))
+        for values in chunks:
+            total += density.log_evidence(self.scales.forward(values)).sum() + self.scales.log_slope(values).sum()
+            count += len(values)
+        return float(total / count)
 
     def bic(self, runs: Runs) -> float:
         """Bayesian information criterion on the training runs; lower is better."""

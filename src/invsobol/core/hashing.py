@@ -20,10 +20,9 @@ def scatter(values: NDArray[np.integer]) -> Keys:
 
 def row_fingerprints(values: Array) -> Keys:
     """A hash of each row's values, rounded to about nine digits so that it survives a trip through a text file."""
-    fingerprints = np.zeros(len(values), dtype=np.uint64)
-    for column, multiplier in zip(values.T, scatter(np.arange(values.shape[1])) | np.uint64(1), strict=True):
-        fingerprints += ((column.view(np.uint64) + np.uint64(2**19)) >> np.uint64(20)) * multiplier
-    return fingerprints
+    rounded = (values.view(np.uint64) + np.uint64(2**19)) >> np.uint64(20)
+    rounded *= scatter(np.arange(values.shape[1])) | np.uint64(1)
+    return rounded.sum(axis=1, dtype=np.uint64)
 
 
 def rank_keys(columns: Iterable[Array]) -> Keys:

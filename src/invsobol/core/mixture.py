@@ -61,8 +61,7 @@ class Mixture:
 
     def log_density(self, values: Array) -> Array:
         """Shape (n,), for values of shape (n, P)."""
-        regression = self.conditional(np.arange(0), given=np.arange(self.means.shape[1]))
-        return np.concatenate([regression.weigh(block)[1] for block in regression.blocks(values)])
+        return self.conditional(np.arange(0), given=np.arange(self.means.shape[1])).log_evidence(values)
 
     def conditional(self, target: Indices, *, given: Indices) -> "Regression":
         """The law of `target` as a function of `given`: eq. 6, for any two disjoint sets of columns."""
@@ -123,6 +122,10 @@ class Regression:
             plain = self.precision @ (values * values).T - 2 * pull @ values.T
             distances = plain + (pull * self.centres).sum(axis=1, keepdims=True) - distances
         return normalise(self.log_peaks[:, None] - distances / 2)
+
+    def log_evidence(self, values: Array) -> Array:
+        """The log density of any number of rows."""
+        return np.concatenate([self.weigh(block)[1] for block in self.blocks(values)])
 
     def component_means(self, values: Array) -> Array:
         """A* y + b*, shape (K, T, n)."""
