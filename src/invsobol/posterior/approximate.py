@@ -11,6 +11,7 @@ from invsobol.core.arrays import Array, Indices, Mask
 from invsobol.core.inversion.bounded import Bounded, Bounds, pooled
 from invsobol.core.inversion.conditioning import Conditioner
 from invsobol.core.inversion.solutions import gather, link
+from invsobol.noise import noise_variance
 from invsobol.posterior.columns import column_owners
 from invsobol.posterior.findings import MISFIT_LEVEL, Findings
 from invsobol.posterior.observations import Observations
@@ -94,8 +95,7 @@ class Approximate:
 
     def noise_variance(self, clean: Array) -> Array:
         """The study's noise at noise-free values, of shape (..., D)."""
-        std, relative = self._noise
-        return std**2 + (relative * clean) ** 2
+        return noise_variance(clean, *self._noise)
 
     def exact(self, observations: Observations) -> Mask:
         """The values that have neither noise nor an uncertainty."""
