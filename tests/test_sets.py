@@ -100,6 +100,13 @@ def test_sampled_shapley_holds_its_error_in_the_interval(rng):
     assert shares.estimate.sum() == approx(estimates(table, "direct", "group")[0])
 
 
+def test_exact_shapley_of_many_players(rng):
+    z, slopes = rng.normal(size=(11, 12_000)), np.r_[3, 2, np.ones(9)]
+    table = analyze(runs_of(z, y=slopes @ z), kinds=["shapley", "group"], directions="direct")
+    assert estimates(table, "direct", "shapley") == near(slopes**2 / 22)
+    assert sum(estimates(table, "direct", "shapley")) == approx(1)
+
+
 def test_groups_stand_in_for_their_members(rng):
     z = rng.normal(size=(3, 5000))
     table = analyze(runs_of(z, y=z.sum(axis=0)), kinds=["shapley", "total"], groups={"pair": ["x1", "x2"]})

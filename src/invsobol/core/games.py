@@ -4,6 +4,7 @@ Each function returns block scores of shape (indices, blocks, targets).
 """
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import combinations
 from math import comb
 
@@ -15,6 +16,7 @@ from invsobol.core.set_function import SetFunction
 from invsobol.core.threads import Map
 
 MOST_EXACT_PLAYERS = 12
+_MOST_SCORES = 2**24  # Runs times coalitions.
 _MOST_COMPLEMENTS = 6  # Per size. Large coalitions are the dearest to score, and differ the least.
 
 
@@ -46,12 +48,16 @@ def shapley(v: SetFunction, players: list[Indices], map_tasks: Map, *, rng: Gene
     n = len(players)
     coalitions = [(number >> np.arange(n)) & 1 > 0 for number in range(1, 2**n)]
     sets = [union([players[i] for i in np.flatnonzero(members)]) for members in coalitions]
+    rows = np.arange(min(len(v.values), _MOST_SCORES // 2**n))
     shares = np.zeros((n, v.sampling.n_blocks, len(v.target)))
-    for members, score in zip(coalitions, map_tasks(v, sets), strict=True):
+    for members, score in zip(coalitions, map_tasks(partial(v, rows=rows), sets), strict=True):
         size = members.sum()
         shares[members] += score / (n * comb(n - 1, size - 1))
         shares[~members] -= score / (n * max(comb(n - 1, size), 1))
-    return shares
+    # Where only some runs were scored, the others still set the total.
+    shares *= len(v.values) / len(rows)
+    sizes = np.abs(shares.sum(axis=1, keepdims=True)) + 1e-300
+    return shares + sizes / sizes.sum(axis=0) * (v(union(players)) - shares.sum(axis=0))
 
 
 def _sampled_shapley(v: SetFunction, players: list[Indices], map_tasks: Map, rng: Generator) -> Array:

@@ -31,7 +31,7 @@ def rank_keys(columns: Iterable[Array]) -> Keys:
 
 
 def _oriented_ranks(column: Array) -> NDArray[np.intp]:
-    centred = column - column.mean()
+    centred = (column - column.mean()) / (np.ptp(column) or 1)
     square = centred * centred
     leans_left = square @ centred < -1e-6 * square @ np.abs(centred)  # Settles the direction, so a sign is a unit too.
     return np.unique(-column if leans_left else column, return_inverse=True)[1]
