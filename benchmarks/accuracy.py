@@ -38,7 +38,7 @@ def errors(case: Case, seed: int) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    repetitions = int(sys.argv[1]) if sys.argv[1:] else 20
+    repetitions = int(sys.argv[1]) if sys.argv[1:] else 10
     squared = pd.concat(
         {case.name: pd.concat(errors(case, seed) for seed in range(repetitions)) ** 2 for case in CASES}
     )

@@ -181,3 +181,9 @@ def test_damaged_or_newer_file_is_named(rng, tmp_path):
 def test_bad_settings_are_refused(rng, options, message):
     with pytest.raises(ValueError, match=message):
         fit(curved(rng, 8), **options)
+
+
+def test_column_that_varies_in_a_single_run(rng):
+    x = rng.normal(size=(1, 20_000))
+    runs = runs_of(x, y=x[0], rare=np.where(np.arange(20_000) == 7, 1e6, 192.53))
+    assert estimates(fit(runs, n_components=4).indices(), "inverse", column="gllim") == pytest.approx([1, 0], abs=0.01)

@@ -78,8 +78,7 @@ def _predict(polynomials: Polynomials, y: Array, blocks: Indices) -> tuple[Array
     scaled = scales.forward(y)
     margin = np.ptp(scaled, axis=0) / 2
     predicted = emulate(polynomials, scaled, blocks).clip(scaled.min(axis=0) - margin, scaled.max(axis=0) + margin)
-    errors = np.mean((predicted[: len(y)] - scaled) ** 2, axis=0)
+    scaled_errors = np.mean((predicted[: len(y)] - scaled) ** 2, axis=0)
     predicted = scales.backward(predicted)
-    return np.ascontiguousarray(predicted.T), np.maximum(
-        errors, np.mean((predicted[: len(y)] - y) ** 2, axis=0) / y.var(axis=0)
-    )
+    errors = np.mean((predicted[: len(y)] - y) ** 2, axis=0) / y.var(axis=0)
+    return np.ascontiguousarray(predicted.T), np.maximum(errors, scaled_errors)

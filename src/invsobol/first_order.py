@@ -38,27 +38,7 @@ def first_order(
     encoding = Encoding.of(runs)
     encoding.warn_of_undefined()
     estimator = _Estimator(runs, encoding, noise or Noise())
-    tables = []
-    for direction in directions:
-        givens, targets = encoding.sides()[direction]
-        scored = encoding.numeric(targets)
-        prepared = estimator.targets(scored)
-        weights = aggregate_weights(
-            direction, scored, aggregates or {}, np.array([each.variance for each in prepared.values()])
-        )
-        variance_errors = estimator.variance_errors(prepared) if direction == "direct" and weights else 0
-        results = np.zeros((3, len(givens), len(scored) + len(weights)))
-        results[:, np.isin(givens, encoding.labels)] = np.nan
-        rows = [row for row, name in enumerate(givens) if encoding.widths[name] and scored]
-        for row, estimates in zip(rows, estimator.each([givens[row] for row in rows], prepared), strict=True):
-            averages = [
-                Estimate.average(estimates, each, np.atleast_2d(variance_errors * each)) for each in weights.values()
-            ]
-            results[:, row] = intervals(estimates + averages, confidence)
-        columns = dict(zip(("estimate", "ci_low", "ci_high"), results, strict=True))
-        tables.append(
-            index_rows(direction, "first_order", givens, [*targets, *weights], [*scored, *weights], **columns)
-        )
+    tables = [estimator.table(direction, aggregates or {}, confidence) for direction in directions]
     return pd.concat(tables, ignore_index=True)
 
 
@@ -71,15 +51,29 @@ class _Estimator:
         self._sampling = Sampling.independent(draws) if runs.design is None else Sampling.scrambled(len(runs))
         self._emulation = emulation_of(runs, encoding, self._sampling)
 
-    def targets(self, names: list[str]) -> dict[str, Target]:
-        return self._targets(names, self._columns, self._sampling)
+    def table(self, direction: str, aggregates: Mapping[str, list[str]], confidence: float) -> pd.DataFrame:
+        encoding = self._encoding
+        givens, names = encoding.sides()[direction]
+        scored = encoding.numeric(names)
+        targets = self._targets(scored, self._columns, self._sampling)
+        weights = aggregate_weights(direction, scored, aggregates, np.array([t.variance for t in targets.values()]))
+        errors = self._variance_errors(targets) if weights and direction == "direct" else np.zeros((1, 1))
 
-    def variance_errors(self, targets: dict[str, Target]) -> Array:
+        results = np.zeros((3, len(givens), len(scored) + len(weights)))  # A constant explains nothing.
+        results[:, np.isin(givens, encoding.labels)] = np.nan
+        rows = [row for row, name in enumerate(givens) if encoding.widths[name] and scored]
+        for row, estimates in zip(rows, self._each([givens[row] for row in rows], targets), strict=True):
+            averages = [Estimate.average(estimates, each, errors * each) for each in weights.values()]
+            results[:, row] = intervals(estimates + averages, confidence)
+        columns = dict(zip(("estimate", "ci_low", "ci_high"), results, strict=True))
+        return index_rows(direction, "first_order", givens, [*names, *weights], [*scored, *weights], **columns)
+
+    def _variance_errors(self, targets: dict[str, Target]) -> Array:
         """Contrasts of each target's relative variance, shape (blocks, targets)."""
         mass = self._sampling.block_sums(np.ones(len(self._sampling.weights)))
         return self._sampling.contrasts(np.array([target.squares - mass for target in targets.values()]).T)
 
-    def each(self, givens: list[str], real: dict[str, Target]) -> Iterator[list[Estimate]]:
+    def _each(self, givens: list[str], real: dict[str, Target]) -> Iterator[list[Estimate]]:
         """For each given, an estimate per target."""
         helped = self._with_emulator(self._emulation, list(real)) if self._emulation else lambda _: {}
         for given in progress(givens, "First-order indices"):

@@ -61,12 +61,7 @@ def _train(
     ends = np.array(list(map_tasks(lambda chunk: (chunk.min(axis=0), chunk.max(axis=0)), chunks)))
     low, high = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
     scales = _scales(values, (low, high), n_parameters, recipe)
-    floor = VARIANCE_FLOOR
-    if noise and recipe.add_noise == "after":
-        std, relative = encoding.noise_levels(noise)
-        sample = scales.forward(values[:256])
-        added = scales.noise_variance(sample, np.zeros(1), std=std, relative=relative)[:, n_parameters:]
-        floor = float(np.clip(_FLOOR_IN_NOISE_VARIANCES * np.quantile(added, 0.1, axis=0).min(), floor, _HIGHEST_FLOOR))
+    floor = _floor(values, scales, encoding, noise) if noise and recipe.add_noise == "after" else VARIANCE_FLOOR
     training = Training(n_parameters, recipe.n_components, recipe.tol, floor, map_tasks)
     iterations = progress(range(recipe.max_iter), "EM")
     # Rounding depends on the order of the columns and EM magnifies it, so they are fitted in the order of their names.
@@ -95,15 +90,22 @@ def _train(
 def _scales(values: Array, extremes: tuple[Array, Array], n_parameters: int, recipe: Recipe) -> Scales:
     is_measurement = np.arange(values.shape[1]) >= n_parameters
     scales = Scales.standardising(values[:_SCALING_RUNS])
+    spans = extremes[1] - extremes[0]  # The first runs may miss a column's few other values.
+    scales.width[:] = np.where(np.ptp(values[:_SCALING_RUNS], axis=0) > 0, scales.width, np.where(spans > 0, spans, 1))
     if recipe.transform != "none":
-        return scales.unskewed(
-            values[:_SHAPING_RUNS],
-            extremes=extremes,
-            logarithmic=is_measurement & (recipe.transform == "log"),
-        )
+        logarithmic = is_measurement & (recipe.transform == "log")
+        return scales.unskewed(values[:_SHAPING_RUNS], extremes=extremes, logarithmic=logarithmic)
     if recipe.covariance == "iso":  # Isotropic in the user's units, so the measurements share one scale.
         scales.width[is_measurement] = np.sqrt(np.mean(scales.width[is_measurement] ** 2))
     return scales
+
+
+def _floor(values: Array, scales: Scales, encoding: Encoding, noise: Noise) -> float:
+    """Detail far below the noise that is still to come would only waste components."""
+    std, relative = encoding.noise_levels(noise)
+    added = scales.noise_variance(scales.forward(values[:256]), np.zeros(1), std=std, relative=relative)
+    smallest = np.quantile(added[:, encoding.columns(encoding.measurements)], 0.1, axis=0).min()
+    return float(np.clip(_FLOOR_IN_NOISE_VARIANCES * smallest, VARIANCE_FLOOR, _HIGHEST_FLOOR))
 
 
 def _settle(runs: Runs, encoding: Encoding, recipe: Recipe, noise: Noise, rng: Generator) -> Recipe:
@@ -127,9 +129,8 @@ def _settle(runs: Runs, encoding: Encoding, recipe: Recipe, noise: Noise, rng: G
         covariances = ["factor", "diag", "full"][: 3 if training.shape[1] <= _MOST_COLUMNS_TO_TRY_FULL else 2]
     transform = recipe.transform
     if transform == "auto":
-        has_skew = _scales(
-            training, (training.min(axis=0), training.max(axis=0)), 0, replace(recipe, transform="normal")
-        ).bent.any()
+        extremes = training.min(axis=0), training.max(axis=0)
+        has_skew = _scales(training, extremes, 0, replace(recipe, transform="normal")).bent.any()
         transform = max(("none", "normal", "log"), key=partial(score, covariances[0])) if has_skew else "none"
     covariance = max(covariances, key=lambda name: score(name, transform)) if covariances[1:] else covariances[0]
     return replace(recipe, covariance=covariance, transform=transform)

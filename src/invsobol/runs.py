@@ -80,9 +80,9 @@ class Runs:
         return np.unique(self.keys, return_inverse=True)[1] % N_FOLDS
 
     def take(self, rows: Indices | Mask | slice) -> "Runs":
-        """Some of the runs, which keep their keys and folds but are no longer a balanced design."""
+        """Some of the runs, which keep their keys and folds but may no longer follow the design or the prior."""
         taken = copy.copy(self)
-        taken.x, taken.y, taken.design = self.x.iloc[rows], self.y.iloc[rows], None
+        taken.x, taken.y, taken.design, taken.prior = self.x.iloc[rows], self.y.iloc[rows], None, None
         taken.keys, taken.folds = self.keys[rows], self.folds[rows]
         return taken
 
@@ -90,10 +90,9 @@ class Runs:
         """The first `n_runs` of a design, or a choice from a table that doesn't depend on its row order."""
         if n_runs >= len(self):
             return self
-        if self.design is None:
-            return self.take(np.sort(np.argsort(self.keys, kind="stable")[:n_runs]))
-        head = self.take(slice(n_runs))
-        head.design = self.design[:n_runs]
+        rows = np.arange(n_runs) if self.design is not None else np.sort(np.argsort(self.keys, kind="stable")[:n_runs])
+        head = self.take(rows)
+        head.design, head.prior = None if self.design is None else self.design[:n_runs], self.prior
         return head
 
     def split(self) -> tuple["Runs", "Runs"]:
