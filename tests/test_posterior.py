@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from invsobol import Noise, Prior, fit, simulate
+from invsobol import Noise, Prior, Runs, fit, simulate
 from invsobol.models import hapke
 from invsobol.prior import Choice
 
@@ -283,3 +283,27 @@ def test_laboratory_data_are_fitted_as_well_as_by_least_squares():
     mean = wide(surrogate.posterior(observed, spread).refine(model, HAPKE_PRIOR).summary(), "mean")
     residuals = np.sqrt(((model(mean).to_numpy() / observed - 1) ** 2).mean(axis=1))
     assert (residuals <= 1.15 * best.relative_rms).all()
+
+
+@ignore_flags
+def test_a_true_or_false_parameter_gets_its_probability():
+    rng = np.random.default_rng(0)
+    wet = rng.random(4000) < 0.5
+    runs = Runs(pd.DataFrame({"wet": wet}), pd.DataFrame({"y": wet + rng.normal(0, 0.5, 4000)}))
+    y = np.array([-0.6, 0.2, 0.5, 0.8, 1.6])
+    posterior = fit(runs, n_components=2).posterior(y)
+    summary = posterior.summary()
+    assert summary["mean"].to_numpy() == pytest.approx(1 / (1 + np.exp(2 - 4 * y)), abs=0.05)
+    assert summary[["ci_low", "ci_high"]].to_numpy().tolist() == [[0, 0], [0, 1], [0, 1], [0, 1], [1, 1]]
+    assert set(posterior.draws(50).wet) == {0, 1}
+    vague = fit(runs, n_components=1).posterior(y).summary()
+    assert set(vague.ci_low) | set(vague.ci_high) == {0, 1}
+
+
+@ignore_flags
+def test_sigma_includes_the_noise_that_a_table_already_has():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.normal(size=(2000, 2)), columns=["a", "b"])
+    runs = Runs(x, linear_model(x) + rng.normal(0, 0.3, (2000, 3)))
+    fitted = fit(runs, n_components=1).posterior(OBSERVED, 0.1).fitted()
+    assert fitted.dropna().sigma.to_numpy() == pytest.approx(np.hypot(0.3, 0.1), rel=0.1)

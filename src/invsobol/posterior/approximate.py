@@ -35,10 +35,11 @@ class Approximate:
         self.x_scales, self.y_scales = surrogate.scales.take(self._x), surrogate.scales.take(self._y)
         self._noise = [level[self._y] for level in encoding.noise_levels(surrogate.noise)]
         self._condition = Conditioner(joint, len(self._x))
-        # The mean of a text parameter's 0/1 column is a probability, which truncation would bias.
-        text = column_owners(encoding, encoding.parameters).isin(encoding.levels)
+        # The mean of a 0/1 column, for text or true/false, is a probability, which truncation would bias.
+        owners = column_owners(encoding, encoding.parameters)
+        self._flags, binary = owners.isin(encoding.flags), owners.isin([*encoding.levels, *encoding.flags])
         self._range = surrogate.low[self._x], surrogate.high[self._x]
-        low, high = np.where(text, [[-_UNBOUNDED], [_UNBOUNDED]], self.x_scales.forward(np.array(self._range)))
+        low, high = np.where(binary, [[-_UNBOUNDED], [_UNBOUNDED]], self.x_scales.forward(np.array(self._range)))
         self._bounds = Bounds.of(joint.marginal(self._x), low, high)
         self._blur = _BLUR * joint.marginal(self._x).component_covariances().transpose(1, 2, 0).copy()
         self._step = int(
@@ -51,15 +52,18 @@ class Approximate:
         n_values = np.count_nonzero(~np.isnan(self.observations.values), axis=1)
         limits = chdtri(np.arange(len(self._y) + 1), MISFIT_LEVEL)
         for rows, posterior in self._posteriors(self.observations):
-            quantiles[:, rows] = self._in_user_units(posterior.quantiles(levels).mT)
             means, variances = posterior.component_moments(self.x_scales)
             mean, variance = pooled(posterior.weights, means, variances)
+            mean = np.clip(mean.T, *self._range)
+            quantiles[:, rows] = np.where(
+                self._flags, levels[:, None, None] > 1 - mean, self._in_user_units(posterior.quantiles(levels).mT)
+            )
             components = posterior.components
             chi_square = np.einsum("mn,mn->n", components.weights, components.distances)
             blurred = components.covariances + self._blur.take(components.origins, axis=2)
             findings = Findings(
-                mean=np.clip(mean.T, *self._range),
-                std=np.sqrt(variance.T),
+                mean=mean,
+                std=np.sqrt(np.where(self._flags, mean * (1 - mean), variance.T)),
                 best=means[:, posterior.weights.argmax(axis=0), np.arange(len(rows))].T,
                 chi_square=chi_square,
                 n_values=n_values[rows],
@@ -82,16 +86,24 @@ class Approximate:
         draws = np.empty((len(observations), n_draws, len(self._x)))
         for at, posterior in self._posteriors(observations):
             draws[at] = self._in_user_units(posterior.sample(n_draws, rng, flattening=flattening))
+        draws[..., self._flags] = draws[..., self._flags].round()
         return draws
 
-    def predict(self, findings: Findings) -> Array:
-        """The noise-free measurements of each observation's best fit."""
+    def predict(self, findings: Findings) -> tuple[Array, Array]:
+        """The measurements of each observation's best fit, and the variance about them that the surrogate expects.
+
+        That is the study's noise, the surrogate's own error, and any noise that was already in the runs.
+        """
         forward = self.surrogate.mixture.conditional(self._y, given=self._x)
-        predictions = [
-            np.einsum("kn,kdn->nd", forward.weigh(block)[0], forward.component_means(block))
-            for block in forward.blocks(self.x_scales.forward(findings.best))
-        ]
-        return self.y_scales.backward(np.concatenate(predictions))
+        scatter, means, variances = forward.residual.component_variances(), [], []
+        for block in forward.blocks(self.x_scales.forward(findings.best)):
+            weights = forward.weigh(block)[0]
+            means.append(np.einsum("kn,kdn->nd", weights, forward.component_means(block)))
+            variances.append(weights.T @ scatter)
+        fitted = self.y_scales.backward(np.concatenate(means))
+        variance = np.concatenate(variances) * np.exp(-2 * self.y_scales.log_slope(fitted))
+        built_in = self.surrogate.settings.add_noise == "before"
+        return fitted, variance if built_in else variance + self.noise_variance(fitted)
 
     def noise_variance(self, clean: Array) -> Array:
         """The study's noise at noise-free values, of shape (..., D)."""

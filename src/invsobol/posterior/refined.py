@@ -77,16 +77,15 @@ class Refined:
             raise ValueError(f"Refinement kept {n_kept:,} draws per observation. Call refine with n_draws={n_draws}.")
         return self._draws[:, rng.permutation(n_kept)[:n_draws]]
 
-    def predict(self, findings: Findings) -> Array:
-        return self._fitted
+    def predict(self, findings: Findings) -> tuple[Array, Array]:
+        return self._fitted, self._start.noise_variance(self._fitted)
 
     def _guesses(self, rows: slice, rng: Generator) -> Array:
         """The surrogate's draws, as normal scores."""
         draws = self._start.draw(N_GUESSES, rng, rows, _FLATTENING)
         guessed = decode(self._encoding, draws.reshape(-1, draws.shape[2]))
-        x = self._prior.from_unit(
-            rng.random((len(guessed), self._prior.n_dims))
-        )  # For any that the surrogate left out.
+        # The prior fills in any parameter that the surrogate left out.
+        x = self._prior.from_unit(rng.random((len(guessed), self._prior.n_dims)))
         x[list(guessed)] = guessed
         u = self._prior.to_unit(x, rng=rng)
         return np.clip(ndtri(u), -_TAIL_SCORE, _TAIL_SCORE).reshape(len(draws), N_GUESSES, -1)
@@ -122,7 +121,7 @@ class Refined:
         if len(affected := owners[exact].difference([*self._encoding.levels, *self._encoding.flags])):
             warnings.warn(
                 f"Values of {listing(affected)} have neither noise nor an uncertainty. Refinement takes their error "
-                f"to be {TOLERANCE:.0%} of their spread over the prior; state the real one to get real intervals.",
+                f"to be about {TOLERANCE:.0%} of their spread over the prior; state the real one for real intervals.",
                 stacklevel=4,
             )
 

@@ -141,8 +141,8 @@ class Posterior:
         """A row per observation and numeric measurement: observed, the best fit, and the sigma of their difference."""
         owners = column_owners(self._encoding, self._encoding.measurements)
         numeric = ~owners.isin(self._encoding.levels)
-        fitted = self._source.predict(self._findings())
-        variances = self._approximate.noise_variance(fitted) + self._observations.variances()
+        fitted, variances = self._source.predict(self._findings())
+        variances = variances + self._observations.variances()
         return self._labelled(
             np.arange(len(self)).repeat(numeric.sum()),
             measurement=_tiled(owners[numeric], len(self)),

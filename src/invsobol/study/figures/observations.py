@@ -128,7 +128,7 @@ def _residuals(ax: Axes, fitted: pd.DataFrame) -> str:
     residuals = fitted["observed"] - fitted["fitted"]
     caption = "Right: observed minus fitted for each measurement (median, and 5% to 95% of the observations)."
     ax.set_ylabel("Residual")
-    if (fitted["sigma"] > 0).all():  # a table of noisy runs states no noise
+    if (fitted["sigma"] > 0).all():  # A simulator may have no noise.
         residuals /= fitted["sigma"]
         ax.axhspan(-2, 2, color=GREY, alpha=0.12, linewidth=0)
         ax.set_ylabel("Residual, in standard deviations")
