@@ -196,3 +196,12 @@ def test_runs_name_their_gaps_or_drop_them(saved):
     with pytest.warns(UserWarning):
         runs = read_runs(path, ["x"], ["*"], drop_failed=True)
     np.testing.assert_array_equal(runs.y, table.drop([4, 9])[["y1", "y2"]])
+
+
+def test_an_empty_column_is_left_out_unless_it_is_named(tmp_path):
+    path = tmp_path / "runs.csv"
+    TABLE.assign(band_3=np.nan).to_csv(path, index=False)
+    with pytest.warns(UserWarning, match="left out: 'band_3'"):
+        assert list(read_runs(path, ["porosity"], ["band_*"]).y) == ["band_1", "band_2"]
+    with pytest.raises(ValueError, match="no values in column 'band_3'"):
+        read_runs(path, ["porosity"], ["band_1", "band_3"])

@@ -1,5 +1,6 @@
 """Read a user's table of runs."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,6 +22,10 @@ def read_runs(
         x_names, y_names = split_columns(table.columns, parameters, measurements)
     frame = table.read([*x_names, *y_names], numbered=True)
     with table.errors_named():
+        if empty := _empty_columns(frame, named=[*parameters, *measurements]):
+            frame = frame.drop(columns=empty)
+            x_names, y_names = split_columns(list(frame), parameters, measurements)
+            warnings.warn(f"Columns without any value are left out: {listed(empty)}.", stacklevel=2)
         _refuse_gaps(frame, drop_failed)
         _refuse_totals(frame)
         frame = frame.reset_index(drop=True)
@@ -45,6 +50,11 @@ def split_columns(
         if len(names) > limit:
             raise ValueError(f"{len(names):,} {side} are past the limit of {limit:,}.")
     return x_names, y_names
+
+
+def _empty_columns(frame: pd.DataFrame, named: Sequence[str]) -> list[str]:
+    """Those that only a pattern took in. One that is asked for by name is refused."""
+    return [name for name in frame if name not in named and frame[name].isna().all()]
 
 
 def _refuse_gaps(frame: pd.DataFrame, drop_failed: bool) -> None:
