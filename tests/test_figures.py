@@ -187,3 +187,11 @@ def test_residuals_are_in_standard_deviations_where_noise_is_stated(drawn, sigma
     tables["fitted"] = tables["fitted"].assign(observed=1.3, fitted=1.0, sigma=sigma)
     ax = drawn(indices=made_up.indices(["a"], ["y"]), **tables)["fitted"].figure.axes[1]
     np.testing.assert_allclose(ax.lines[-1].get_ydata(), [residual])
+
+
+def test_row_labels_get_no_panel_or_curve(drawn):
+    indices = made_up.indices(["a", "run id"], [f"t_{t}" for t in range(5)])
+    indices.loc[(indices[["given", "target"]] == "run id").any(axis=1), ["estimate", "ci_low", "ci_high"]] = np.nan
+    figures = drawn(indices=indices)
+    for name in ("strongest", "index_curves"):
+        assert texts(figures[name].figure) & {"a", "run id"} == {"a"}

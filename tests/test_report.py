@@ -138,3 +138,16 @@ def test_tables_of_2000_measurements_sort_filter_and_page(browser, tmp_path):
     assert select(listing, "output")[0].text == "Rows 21 to 40 of 4000"
     select(listing, "input")[0].send_keys("Y1999 b")
     assert (column(listing, 1), column(listing, 3)) == (["y1999"], ["0.4500"])
+
+
+def test_a_useless_selection_is_not_recommended(tmp_path):
+    tables = made_up.everything(["a"], ["y1", "y2", "y3"])
+    tables["selection"] = tables["selection"].assign(estimate=0.0)
+    text = findings(tmp_path, **tables)
+    assert "No choice was found that helps" in text and "Measure “" not in text
+
+
+def test_a_constant_is_not_said_to_act_with_others(tmp_path):
+    indices = made_up.indices(["a", "fixed"], ["y"])
+    indices.loc[indices["given"] == "fixed", ["estimate", "ci_low", "ci_high", "gllim"]] = 0.0
+    assert "may still act" not in findings(tmp_path, indices=indices)

@@ -61,6 +61,10 @@ class ResultTables:
     def measurements(self) -> list[str]:
         return list(self.pairs["measurement"].unique())
 
+    def informative(self, side: str) -> list[str]:
+        """The names of a `side`, parameter or measurement, but for constants and row labels."""
+        return list(self.pairs.loc[self.pairs.groupby(side)["ci_high"].transform("max") > 0, side].unique())
+
     @cached_property
     def selection_order(self) -> dict[str, int]:
         """The step at which each measurement was chosen. Those already made share step 0, listed as `a, b`."""

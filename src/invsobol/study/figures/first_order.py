@@ -26,7 +26,8 @@ _MOST_BARS = 8
 
 def plots(results: ResultTables) -> Iterator[Plot]:
     yield _heat_map(results)
-    yield _strongest(results)
+    if results.informative("parameter"):
+        yield _strongest(results)
 
 
 def _heat_map(results: ResultTables) -> Plot:
@@ -45,7 +46,7 @@ def _heat_map(results: ResultTables) -> Plot:
         "measurement's variance one parameter explains. 0 is nothing and 1 is everything."
     )
     if results.pairs["estimate"].isna().any():
-        caption += " Grey cells have no index, as their target is text or constant."
+        caption += " Grey cells have no index, as their target is text or constant, or a column is a row label."
     if n_measurements > marks.MOST_CELLS:
         caption += f" With {n_measurements:,} measurements, each stripe shows the largest of a few neighbours."
     return Plot("heat_map", figure, "First-order indices in both directions", caption)
@@ -55,7 +56,7 @@ def _strongest(results: ResultTables) -> Plot:
     """A panel for each column of the shorter side."""
     by_parameter = len(results.parameters) <= len(results.measurements)
     side, other = ("parameter", "measurement") if by_parameter else ("measurement", "parameter")
-    names, note = leading(results.parameters if by_parameter else results.measurements, 12, f"{side}s")
+    names, note = leading(results.informative(side), 12, f"{side}s")
     n_bars = min(_MOST_BARS, results.pairs[other].nunique())
     n_rows, n_columns = grid_shape(len(names), 3)
     figure = new_figure(0.4 + n_rows * (0.6 + 0.19 * n_bars), WIDTH if n_columns > 1 else 4.5)

@@ -33,12 +33,12 @@ def find_series(names: Sequence[str]) -> dict[str, pd.Series]:
 
 
 def plots(results: ResultTables, axis_label: str | None) -> Iterator[Plot]:
-    found = find_series(results.measurements)
-    if not found:
+    found, informative = find_series(results.measurements), results.informative("parameter")
+    if not found or not informative:
         return
     series = list(found.items())[:_MOST_SERIES]
-    strongest = results.pairs.groupby("parameter")["estimate"].max().nlargest(len(COLOURS)).index
-    parameters = [name for name in results.parameters if name in strongest]
+    strongest = results.pairs.groupby("parameter")["estimate"].max()[informative].nlargest(len(COLOURS)).index
+    parameters = [name for name in informative if name in strongest]
     curves = results.pairs.set_index("measurement").groupby(["direction", "parameter"])
     figure = new_figure(0.5 + 2.2 * len(series))
     for row, (pattern, numbers) in zip(figure.subplots(len(series), 2, squeeze=False), series, strict=True):
@@ -66,7 +66,7 @@ def plots(results: ResultTables, axis_label: str | None) -> Iterator[Plot]:
         "that measurement's variance each parameter explains. Bands are confidence intervals, and may be thinner than "
         "the lines."
     )
-    if len(parameters) < len(results.parameters):
+    if len(parameters) < len(informative):
         caption += f" Only the {len(parameters)} parameters with the largest indices are drawn."
     if len(series) < len(found):
         caption += f" Only {len(series)} of {len(found)} series of measurements are drawn."

@@ -55,6 +55,8 @@ def choice(results: ResultTables) -> Finding | None:
         return Finding(
             f"No measurement was added. Those already made explain {percent(last['estimate'])} of {of_what}."
         )
+    if last["estimate"] < _NEGLIGIBLE:
+        return Finding(f"No choice was found that helps: the best explains {percent(last['estimate'])} of {of_what}.")
     subject = "With those already made, that explains" if len(added) < len(steps) else "That explains"
     text = f"Measure {names(added['measurement'], 10)}. {subject} {percent(last['estimate'])} of {of_what}."
     if last["estimate"] - last["ranked_estimate"] > _NEGLIGIBLE:
@@ -95,7 +97,8 @@ def drivers(results: ResultTables) -> Finding | None:
         "a measurement's variance, on average" if several else f"the variance of {names(direct['measurement'][:1])}"
     )
     sentences = [f"On its own, each parameter explains this much of {of_what}: {', '.join(shares)}."] if shares else []
-    if len(idle := means.index[by_parameter["ci_high"].max()[means.index] < _NEGLIGIBLE]):
+    most = by_parameter["ci_high"].max()[means.index]
+    if len(idle := means.index[(most > 0) & (most < _NEGLIGIBLE)]):  # Only a constant has exactly 0.
         sentences.append(
             f"Taken alone, {names(idle)} {'explains' if len(idle) == 1 else 'each explain'} less than "
             f"{_NEGLIGIBLE:.0%} of any measurement's variance, but may still act together with other parameters."
