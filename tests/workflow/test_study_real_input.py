@@ -116,3 +116,22 @@ def test_inverting_laboratory_spectra_at_four_incidences(tmp_path):
     assert len(explained) >= 2 and (explained["mean"] - explained["omega"]).abs().max() < 0.01
     assert albedo.set_index("wavelength_nm").flag[400] == "misfit"  # Even the best fit leaves 7% there.
     assert read_provenance(study.path / "results/tables/posterior.parquet")["config"]["observations"]["refine"]
+
+
+def test_a_table_whose_measurements_are_all_constant(tmp_path):
+    table = {"path": "runs.csv", "parameters": "a", "measurements": "y"}
+    study = StudyFolder.create(tmp_path / "study", {"table": table, "sweep": {"n_components": 2}})
+    pd.DataFrame({"a": np.linspace(0, 1, 50), "y": 192.53}).to_csv(study.path / "runs.csv", index=False)
+    text = study.run(cores=1).text
+    assert "Note: Constant columns" in text and "Note: Nothing was fitted" in text
+    assert np.isnan(study.index("a", "y").estimate) and study.index("y", "a").estimate == 0
+    assert study.table("fits").empty and study.table("sweep").empty
+
+
+def test_an_id_among_the_parameters_leaves_the_sweep_whole(tmp_path):
+    table = {"path": "runs.csv", "parameters": ["id", "a"], "measurements": "y"}
+    study = StudyFolder.create(tmp_path / "study", {"table": table})
+    a = np.linspace(0, 1, 100)
+    pd.DataFrame({"id": [f"run {i}" for i in range(100)], "a": a, "y": a**2}).to_csv(study.path / "runs.csv")
+    study.run("--until", "choose", cores=1)
+    assert pd.read_parquet(study.entries("choose")[0] / "fits.parquet").n_components.max() >= 10

@@ -22,5 +22,6 @@ with running(snakemake) as job:
         options["measurements"] = expand(settings["measurements"], measurements)
     out = {name: job.out / f"{name}.parquet" for name in settings["tables"]}
     uncertainties = settings["uncertainties"] and Path(settings["uncertainties"])
-    surrogate = load_surrogates(job.input("surrogates"))[0]
-    invert(surrogate, Path(settings["path"]), uncertainties, out, **options)
+    if not (surrogates := load_surrogates(job.input("surrogates"))):
+        raise ValueError("observations: every parameter or every measurement is constant, so nothing can be inverted")
+    invert(surrogates[0], Path(settings["path"]), uncertainties, out, **options)

@@ -1,6 +1,5 @@
-from invsobol.study.figures import draw_figures
-
 from invsobol.models.hapke import ANGLES
+from invsobol.study.figures import draw_figures
 from invsobol.study.jobs.job import running
 from invsobol.study.reading import read_table
 

@@ -1,5 +1,4 @@
 from invsobol.selection import select
-
 from invsobol.study.jobs.columns import expand, per_column
 from invsobol.study.jobs.fitted import load_study
 from invsobol.study.jobs.job import running

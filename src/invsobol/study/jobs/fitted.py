@@ -17,7 +17,7 @@ def load_study(job: Job) -> tuple[Runs, dict[str, Any]]:
     runs = runs_with_prior(job)
     return runs, {
         "noise": make_noise(job.settings["noise"], runs.y),
-        "surrogate": load_surrogates(job.input("surrogates")),
+        "surrogate": load_surrogates(job.input("surrogates")) or None,
         "confidence": job.settings["confidence"],
         "rng": job.settings["seed"],
     }

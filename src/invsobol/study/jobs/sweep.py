@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 
 from invsobol import limits
+from invsobol.encoding import Encoding
 from invsobol.noise import Noise
-from invsobol.runs import Runs, is_text
+from invsobol.runs import Runs
 from invsobol.study.jobs.fits import cached_fit, training_runs
 from invsobol.study.jobs.job import Job
 from invsobol.study.storage import load_table
@@ -21,8 +22,11 @@ POINT = ["n_samples", "n_components", "seed"]
 
 def score_fits(job: Job, runs: Runs, noise: Noise) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """Each fit's scores, and the paper's indices. All are scored on the same runs, which none has seen."""
+    encoding = Encoding.of(runs)
+    if not encoding.can_be_fitted:
+        return
     held_out = runs.split()[1].with_noise(noise, rng=0)
-    n_columns = sum(column.nunique() - 1 if is_text(column) else 1 for _, column in runs.x.items())
+    n_columns = len(encoding.columns(encoding.parameters))
     for n_samples, points in groupby(job.settings["fits"], key=lambda point: point["n_samples"]):
         if n_samples and n_samples > len(runs) and not job.settings["drops_runs"]:
             raise ValueError(f"sweep.n_samples: there are only {len(runs):,} runs; lower it or leave it out")
@@ -52,8 +56,9 @@ def _scores(surrogate: Surrogate, training: Runs, held_out: Runs) -> dict[str, A
 
 
 def join_batches(entries: list[Path], name: str) -> pd.DataFrame:
-    """A batch writes nothing when the runs were too few for all of its fits."""
-    return pd.concat([load_table(entry / name) for entry in entries if (entry / name).exists()], ignore_index=True)
+    """A batch writes nothing when the runs were too few for all of its fits, or when one side is constant."""
+    tables = [load_table(entry / name) for entry in entries if (entry / name).exists()]
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=POINT, dtype=int)
 
 
 def choose(fits: pd.DataFrame) -> pd.DataFrame:
