@@ -244,3 +244,12 @@ def test_steel_fatigue_table():
     table = pd.read_csv(STRESS)
     found = analyze(Runs(table.drop(columns="delta_sig"), table.delta_sig))
     assert estimates(found, "direct") == near([0.04, 0.50, 0.11, 0.28], 0.02)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("law", "centre"), [(stats.uniform(), 0.5), (stats.norm(), 0)])
+def test_simulated_fold_gives_nothing_away(law, centre, seed):
+    table = first_order(simulate(lambda x: (x.u - centre) ** 2, {"u": law}, n_samples=4096, rng=seed))
+    assert table.estimate[0] < 0.001
+    assert table.estimate[1] > 0.997
+    assert covers(table, [0, 1])

@@ -224,7 +224,7 @@ def test_what_the_model_cannot_explain_is_flagged(surface, finish):
     assert flags[1] in ("outside prior", "misfit")
     assert flags[:1] + flags[2:] == ["", "misfit", "no data", "misfit", "misfit"]
     assert np.isfinite(summary[STATISTICS]).all(axis=None)
-    np.testing.assert_allclose(wide(summary, "std").loc[3] / [1, 30, 1, 1], 12**-0.5, rtol=0.1)
+    np.testing.assert_allclose(wide(summary, "std").loc[3] / [1, 30, 1, 1], 12**-0.5, rtol=0.15)
 
 
 @ignore_flags

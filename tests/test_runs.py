@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from invsobol import Noise, Runs, analyze
+from invsobol import Noise, Runs, analyze, fit
 
 X = pd.DataFrame({"a": [1.0, 2, 3]})
 
@@ -63,3 +63,16 @@ def test_noise_has_the_stated_variance_and_spares_flags(rng):
 def test_bad_noise_is_refused(level):
     with pytest.raises(ValueError, match="Noise std must be"):
         Noise(std=level)
+
+
+def test_wrong_kinds_of_argument_are_named(rng):
+    with pytest.raises(ValueError, match="noise must be a Noise"):
+        analyze(Runs(rng.random(30), rng.random(30)), noise=0.02)
+    with pytest.raises(ValueError, match="Expected Runs, not DataFrame"):
+        analyze(X)
+
+
+def test_a_fold_keeps_the_kinds_of_column_of_the_whole(rng):
+    """Eighteen sites are a factor in 60 runs, and would be row labels in 45."""
+    runs = Runs({"site": [f"s{i % 18}" for i in range(60)], "z": rng.random(60)}, rng.random(60))
+    assert "site" in fit(runs.split()[0], n_components=1).encoding.levels

@@ -54,7 +54,7 @@ def diverging(x):
     [
         (diverging, True, "for a=9.25, n=37. RuntimeError: diverged"),
         (diverging, False, "for a=9.25, n=37. RuntimeError: diverged"),
-        (lambda x: 1 / (x.n - 37), True, "inf as 'n' for a=9.25, n=37. 1 of 100"),
+        (lambda x: 1 / (x.n - 37), True, "inf as 'y1' for a=9.25, n=37. 1 of 100"),
         (lambda run: None if run.n == 37 else 1.0, False, "as 'y1' for a=9.25, n=37"),
         (lambda run: [1.0] * (2 + (run.n == 37)), False, "3 measurements for a=9.25, n=37"),
         (lambda run: np.ones((2, 2)), False, "one value per measurement.*a=0.0"),

@@ -16,7 +16,7 @@ from invsobol.core.threads import Map, task_threads
 from invsobol.encoding import Encoding
 from invsobol.first_order import first_order
 from invsobol.fitting import best_fit, cross_fit, quick_fit
-from invsobol.noise import Noise
+from invsobol.noise import Noise, as_noise
 from invsobol.players import KINDS, Players
 from invsobol.progress import with_progress
 from invsobol.runs import Runs
@@ -60,7 +60,7 @@ def analyze(
     generator = np.random.default_rng(rng)
 
     surrogates = [] if surrogate is None else as_list(surrogate, noise)
-    noise = surrogates[0].noise if surrogates else noise or Noise()
+    noise = surrogates[0].noise if surrogates else as_noise(noise)
     tables = []
     if "first_order" in kinds:
         tables.append(
@@ -109,7 +109,9 @@ def _set_indices(runs: Runs, surrogates: list[Surrogate], request: _Request, rng
                     columns = _columns(
                         kind, scorer, list(members.values()), with_progress(map_tasks, f"{kind}, {direction}"), seed
                     )
-                yield index_rows(direction, kind, names, targets + scorer.aggregates, scorer.targets, **columns)
+                table = index_rows(direction, kind, names, targets + scorer.aggregates, scorer.targets, **columns)
+                table.loc[table["given"].isin(first.encoding.labels), list(columns)] = np.nan
+                yield table
 
 
 def _columns(kind: str, scorer: Scorer, members: list[list[str]], map_tasks: Map, seed: int) -> dict[str, Array]:

@@ -72,13 +72,26 @@ def _check_same_law(parameters: dict[str, Array], n_runs: int, n_draws: int) -> 
 
 
 def _predict(polynomials: Polynomials, y: Array, blocks: Indices) -> tuple[Array, Array]:
-    """Shape (measurements, rows), and each measurement's error as a share of its variance."""
+    """Shape (measurements, rows), and each measurement's error as a share of its variance.
+
+    A skewed measurement is emulated both as it is and reshaped, and the better of the two is kept.
+    """
     plain = Scales.standardising(y)
-    scales = plain.unskewed(y, extremes=(y.min(axis=0), y.max(axis=0)), logarithmic=np.zeros(y.shape[1], dtype=bool))
-    scaled = scales.forward(y)
-    margin = np.ptp(scaled, axis=0) / 2
-    predicted = emulate(polynomials, scaled, blocks).clip(scaled.min(axis=0) - margin, scaled.max(axis=0) + margin)
-    scaled_errors = np.mean((predicted[: len(y)] - scaled) ** 2, axis=0)
-    predicted = scales.backward(predicted)
-    errors = np.mean((predicted[: len(y)] - y) ** 2, axis=0) / y.var(axis=0)
-    return np.ascontiguousarray(predicted.T), np.maximum(errors, scaled_errors)
+    bent = plain.unskewed(y, extremes=(y.min(axis=0), y.max(axis=0)), logarithmic=np.zeros(y.shape[1], dtype=bool))
+    owners = np.concatenate([np.arange(y.shape[1]), np.flatnonzero(bent.bent)])
+    forms = [plain if i < y.shape[1] else bent for i in range(len(owners))]
+    scaled = np.hstack([plain.forward(y), bent.forward(y)[:, bent.bent]])
+    emulated = emulate(polynomials, scaled, blocks)
+
+    predicted, errors = np.empty((y.shape[1], len(emulated))), np.full(y.shape[1], np.inf)
+    for d, scales, response, column in zip(owners[:, None], forms, scaled.T, emulated.T, strict=True):
+        margin = np.ptp(response) / 2
+        values = scales.take(d).backward(column.clip(response.min() - margin, response.max() + margin))
+        # On both scales, since the direct index weighs large values and the inverse one small values too.
+        error = max(
+            np.mean(np.diff(each.take(d).forward(np.stack([values[: len(y)], *y.T[d]])), axis=0) ** 2)
+            for each in (plain, bent)
+        )
+        if error < errors[d]:
+            predicted[d], errors[d] = values, error
+    return predicted, errors

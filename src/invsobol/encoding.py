@@ -32,6 +32,9 @@ class Encoding:
 
     @classmethod
     def of(cls, runs: Runs) -> "Encoding":
+        if not isinstance(runs, Runs):
+            raise ValueError(f"Expected Runs, not {type(runs).__name__}. Wrap your tables in invsobol.Runs(x, y).")
+        runs = runs.source or runs  # So that every fold of a study sees the same kinds of column.
         levels, constants, labels, flags = {}, [], [], []
         for table in (runs.x, runs.y):
             names, kinds = (

@@ -13,7 +13,7 @@ from invsobol.core.sampling import Sampling
 from invsobol.core.smoother import Smoother
 from invsobol.emulation import Emulation, emulation_of
 from invsobol.encoding import Encoding
-from invsobol.noise import Noise, noise_variance
+from invsobol.noise import Noise, as_noise, noise_variance
 from invsobol.progress import progress
 from invsobol.runs import Runs, as_numbers
 from invsobol.tables import aggregate_weights, index_rows
@@ -34,10 +34,10 @@ def first_order(
     `aggregates` names further targets, each made of the columns listed that lie on the target's side.
     """
     check_confidence(confidence)
-    runs.check_enough()
     encoding = Encoding.of(runs)
+    runs.check_enough()
     encoding.warn_of_undefined()
-    estimator = _Estimator(runs, encoding, noise or Noise())
+    estimator = _Estimator(runs, encoding, as_noise(noise))
     tables = [estimator.table(direction, aggregates or {}, confidence) for direction in directions]
     return pd.concat(tables, ignore_index=True)
 

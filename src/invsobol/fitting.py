@@ -11,7 +11,7 @@ from invsobol import limits
 from invsobol.checks import check_count, known_names
 from invsobol.core.arrays import Mask, Seed
 from invsobol.encoding import Encoding
-from invsobol.noise import Noise
+from invsobol.noise import Noise, as_noise
 from invsobol.progress import progress
 from invsobol.recipes import fit_recipe
 from invsobol.runs import N_FOLDS, Runs
@@ -53,7 +53,7 @@ def fit(
     check_count("max_iter", max_iter, 1_000_000)
     if not tol >= 0:
         raise ValueError(f"tol must be 0 or more; got {tol!r}.")
-    encoding, noise, generator = Encoding.of(runs), noise or Noise(), np.random.default_rng(rng)
+    encoding, noise, generator = Encoding.of(runs), as_noise(noise), np.random.default_rng(rng)
     recipe = Recipe(
         1 if n_components is None else n_components, covariance, transform, add_noise, int(max_iter), float(tol)
     )
@@ -73,7 +73,7 @@ def best_fit(runs: Runs, *, noise: Noise | None, rng: Generator) -> Surrogate:
     encoding = Encoding.of(runs)
     runs.check_enough()
     _check_fit(runs.split()[0], encoding, _DEFAULT)
-    return _best_size(runs, encoding, _DEFAULT, noise or Noise(), rng)
+    return _best_size(runs, encoding, _DEFAULT, as_noise(noise), rng)
 
 
 def quick_fit(runs: Runs, *, noise: Noise, rng: Generator) -> Surrogate:

@@ -40,6 +40,12 @@ class Noise:
         return Noise(_scaled(self.std, factor), _scaled(self.relative, factor))
 
 
+def as_noise(noise: Noise | None) -> Noise:
+    if noise is not None and not isinstance(noise, Noise):
+        raise ValueError(f"noise must be a Noise, such as Noise(std=0.1) or Noise(relative=0.02); got {noise!r}.")
+    return noise or Noise()
+
+
 def noise_variance(values: Array, std: Array | float, relative: Array | float) -> Array:
     """At noise-free `values`."""
     return std**2 + (relative * values) ** 2

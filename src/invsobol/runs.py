@@ -41,6 +41,7 @@ class Runs:
         prior: "Prior | Mapping[str, Any] | None" = None,
     ) -> None:
         self.prior = prior
+        self.source: Runs | None = None  # The whole of which these runs are a fold or a head.
         self.x, self.y = _as_table(x, "x", limits.MAX_PARAMETERS), _as_table(y, "y", limits.MAX_MEASUREMENTS)
         self.design = None if design is None else np.asarray(design, dtype=float)
         self._check_shape()
@@ -83,6 +84,7 @@ class Runs:
         """Some of the runs, which keep their keys and folds but may no longer follow the design or the prior."""
         taken = copy.copy(self)
         taken.x, taken.y, taken.design, taken.prior = self.x.iloc[rows], self.y.iloc[rows], None, None
+        taken.source = None
         taken.keys, taken.folds = self.keys[rows], self.folds[rows]
         return taken
 
@@ -91,14 +93,14 @@ class Runs:
         if n_runs >= len(self):
             return self
         rows = np.arange(n_runs) if self.design is not None else np.sort(np.argsort(self.keys, kind="stable")[:n_runs])
-        head = self.take(rows)
+        head = self._part(rows)
         head.design, head.prior = None if self.design is None else self.design[:n_runs], self.prior
         return head
 
     def split(self) -> tuple["Runs", "Runs"]:
         """Three quarters to train on, and one to hold out."""
         held_out = self.folds == N_FOLDS - 1
-        return self.take(~held_out), self.take(held_out)
+        return self._part(~held_out), self._part(held_out)
 
     def with_noise(self, noise: Noise | None, *, rng: Seed = 0) -> "Runs":
         """The same runs with one draw of `noise` added to the measurements."""
@@ -129,6 +131,11 @@ class Runs:
                 f"Too few runs: at least {limits.MIN_RUNS} distinct runs are needed, and there are {n_draws}."
             )
 
+    def _part(self, rows: Indices | Mask) -> "Runs":
+        part = self.take(rows)
+        part.source = self.source or self
+        return part
+
     def _check_shape(self) -> None:
         if len(self.x) != len(self.y):
             raise ValueError(f"x has {len(self.x):,} rows and y has {len(self.y):,}; both need one row per run.")
@@ -136,7 +143,9 @@ class Runs:
             raise ValueError(f"design has shape {self.design.shape}; it needs one row for each of {len(self):,} runs.")
         names = self.x.columns.append(self.y.columns)
         if names.has_duplicates:
-            raise ValueError(f"Column names must be unique; repeated: {listing(names[names.duplicated()].unique())}.")
+            raise ValueError(
+                f"Column names must be unique; repeated: {listing(names[names.duplicated()].unique())}. Rename them."
+            )
         if ALL in names:
             raise ValueError(f"A column is named {ALL!r}, which stands for every column in the results. Rename it.")
         if len(self) * len(names) > limits.MAX_VALUES:

@@ -10,7 +10,7 @@ from invsobol.core.arrays import Array
 from invsobol.core.hashing import scatter
 from invsobol.core.sampling import Sampling
 from invsobol.core.set_function import Predictor, SetFunction, margin_of_error
-from invsobol.noise import Noise
+from invsobol.noise import Noise, as_noise
 from invsobol.runs import N_FOLDS, Runs
 from invsobol.surrogate import Surrogate
 from invsobol.tables import aggregate_weights
@@ -27,7 +27,7 @@ Surrogates = Surrogate | Sequence[Surrogate]
 def as_list(surrogate: Surrogates, noise: Noise | None) -> list[Surrogate]:
     """With `noise` in force. If it is None, they keep the noise that they were fitted with."""
     surrogates = [surrogate] if isinstance(surrogate, Surrogate) else list(surrogate)
-    return [each if noise is None else each.with_noise(noise) for each in surrogates]
+    return [each if noise is None else each.with_noise(as_noise(noise)) for each in surrogates]
 
 
 def held_out(runs: Runs, surrogates: list[Surrogate], noise: Noise, rng: Generator) -> SetFunction:

@@ -29,7 +29,7 @@ def simulate(
     prior: Prior | Mapping[str, Any],
     *,
     n_samples: int = 4096,
-    rng: Seed = None,
+    rng: Seed = 0,
     vectorized: bool = True,
     drop_failed: bool = False,
 ) -> Runs:
@@ -112,6 +112,8 @@ def _expects_numbers(error: Exception) -> bool:
 
 
 def _as_table(result: Any, x: pd.DataFrame) -> pd.DataFrame:
+    if isinstance(result, pd.Series) and result.name in x.columns:
+        result = result.rename(None)  # Arithmetic on a column keeps its name.
     try:
         y = pd.DataFrame(result)
     except (TypeError, ValueError) as error:

@@ -3,8 +3,10 @@
 import json
 import zipfile
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, fields, replace
 from os import PathLike
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
@@ -139,13 +141,14 @@ class Surrogate:
         return Posterior(self, observed, uncertainties)
 
     def save(self, file: str | PathLike | IO[bytes]) -> None:
-        """Writes a NumPy .npz archive with no pickled part. NumPy adds the suffix to a name that lacks it."""
+        """Writes a NumPy .npz archive with no pickled part."""
         header = {name: asdict(getattr(self, name)) for name in ("encoding", "noise", "settings")}
         text = json.dumps(
             header | {"format_version": FORMAT_VERSION, "converged": self.converged, "n_free": self.n_free}
         )
         arrays = vars(self.mixture) | vars(self.scales) | {name: getattr(self, name) for name in _ARRAYS}
-        np.savez(file, header=np.frombuffer(text.encode(), dtype=np.uint8), **arrays)
+        with Path(file).open("wb") if isinstance(file, str | PathLike) else nullcontext(file) as stream:
+            np.savez(stream, header=np.frombuffer(text.encode(), dtype=np.uint8), **arrays)
 
     @classmethod
     def load(cls, file: str | PathLike | IO[bytes]) -> "Surrogate":

@@ -1,6 +1,8 @@
 """A sparse polynomial emulator of the simulator. It is only ever a control variate, so its errors cause no bias."""
 
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 from scipy.special import ndtri
@@ -22,21 +24,30 @@ _EVIDENCE = 10.0  # Chi-squared. High enough that few terms enter by chance and 
 
 @dataclass(frozen=True)
 class Polynomials:
-    """Orthonormal polynomials of each parameter, tabulated on its cells."""
+    """Orthonormal polynomials of each parameter, tabulated on its cells and interpolated between them.
+
+    Without interpolation a prediction would take one value per cell, and so give away the parameter.
+    """
 
     tables: list[Array]  # Per parameter: (degrees, cells).
-    cells: list[Indices]  # Per parameter: (rows,).
+    positions: list[Array]  # Per parameter: (rows,), in cells.
 
     @classmethod
     def of(cls, columns: list[Array]) -> "Polynomials":
         cells = [Cells.exact(column) for column in columns]
-        return cls([_orthonormal_polynomials(each) for each in cells], [each.of_run for each in cells])
+        return cls([_orthonormal_polynomials(each) for each in cells], list(map(_positions, columns, cells)))
 
     def evaluate(self, terms: list[Term], rows: slice | Indices) -> Array:
         """Shape (terms, rows)."""
-        n_rows = len(self.cells[0][rows])
-        factors = {(j, n): self.tables[j][n].take(self.cells[j][rows]) for j, n in {f for term in terms for f in term}}
-        values = np.ones((len(terms), n_rows))
+        factors = {}
+        for j, wanted in groupby(sorted({factor for term in terms for factor in term}), key=itemgetter(0)):
+            table, position = self.tables[j], self.positions[j][rows]
+            cell = np.minimum(position.astype(np.intp), table.shape[1] - 2)
+            beyond = position - cell
+            for _, degree in wanted:
+                low = table[degree].take(cell)
+                factors[j, degree] = low + beyond * (table[degree, 1:].take(cell) - low)
+        values = np.ones((len(terms), len(self.positions[0][rows])))
         for row, term in zip(values, terms, strict=True):
             for factor in term:
                 row *= factors[factor]
@@ -59,7 +70,7 @@ def emulate(polynomials: Polynomials, responses: Array, blocks: Indices) -> Arra
     Each block of runs is predicted by a fit to the others, so that its errors are like those elsewhere. The remaining
     rows get the mean of these fits.
     """
-    n_runs, n_rows = len(responses), len(polynomials.cells[0])
+    n_runs, n_rows = len(responses), len(polynomials.positions[0])
     terms = _choose_terms(polynomials, responses[:_SEARCH_RUNS], min(_MOST_TERMS, n_runs // _RUNS_PER_TERM))
     members = [np.flatnonzero(blocks == block) for block in np.unique(blocks)]
     values = [polynomials.evaluate(terms, rows) for rows in members]
@@ -113,10 +124,15 @@ def _least_squares(gram: Array, projections: Array) -> Array:
 
 
 def _orthonormal_polynomials(cells: Cells) -> Array:
-    """Polynomials of the rank. These level off in a long tail, so there the normal score and the value come first."""
+    """Polynomials of the rank. These level off in a long tail, so the normal score, value and square come first."""
     ranks, root_mass = midranks(cells.mass), np.sqrt(cells.mass)
     functions = np.polynomial.legendre.legvander(2 * ranks - 1, min(_TOP_DEGREE, len(ranks) - 1))
     spread = np.sqrt(cells.mass @ cells.values**2)
-    if len(ranks) > _TOP_DEGREE + 2 and np.abs(cells.values).max() > 3 * spread:
-        functions = np.insert(functions, 1, [ndtri(ranks), cells.values / spread], axis=1)
+    if len(ranks) > _TOP_DEGREE + 3 and np.abs(cells.values).max() > 3 * spread:
+        functions = np.insert(functions, 1, [ndtri(ranks), cells.values / spread, (cells.values / spread) ** 2], axis=1)
     return np.linalg.qr(functions * root_mass[:, None])[0].T / root_mass
+
+
+def _positions(column: Array, cells: Cells) -> Array:
+    centres = np.bincount(cells.of_run, column) / np.bincount(cells.of_run)
+    return np.interp(column, centres, np.arange(len(centres)))

@@ -8,6 +8,7 @@ from invsobol.core.arrays import Array, Indices
 from invsobol.core.sampling import Sampling, critical_value
 
 RESOLUTION = 1e-5  # Of an index. Less than this is not looked for.
+_SHORT_TAIL = 6.0  # Variances.
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Target:
     values: Array
     squares: Array  # Block sums of its square.
     mean_variance: float  # The variance of its estimated mean.
-    largest_share: float  # Of its variance, in a single run.
+    tail_share: float  # Of its variance, in its most extreme run, beyond what a short tail would put there.
     centre: float
     variance: float  # In the user's units, like `centre`.
 
@@ -29,9 +30,8 @@ class Target:
         variance = squares.sum()
         standard = (values - centre) / np.sqrt(variance)
         mean_variance = np.sum(sampling.contrasts(sampling.block_sums(standard)) ** 2)
-        return cls(
-            standard, squares / variance, mean_variance, np.max(sampling.weights * standard**2), centre, variance
-        )
+        tail_share = max(np.max(standard**2) - _SHORT_TAIL, 0) / len(values)
+        return cls(standard, squares / variance, mean_variance, tail_share, centre, variance)
 
     def standardise(self, values: Array, noise_variance: Array | float) -> tuple[Array, Array]:
         """Further runs on this scale, and their mean squares over the noise."""
@@ -46,6 +46,7 @@ class Estimate:
     contrasts: Array  # Of the linear part of its error.
     null_variance: float  # Of the rest of its error, which is all there is at an index of 0.
     unresolved: float  # What finer detail may add.
+    p_value: float  # Against an index of 0.
     mean: Array  # The regression in each clean cell, averaged over the noise.
     mean_square: Array
     emulated: bool = False  # Then the regression doesn't depend on these runs' luck, and the interval is symmetric.
@@ -62,6 +63,7 @@ class Estimate:
             contrasts=total,
             null_variance=float(weights @ np.sqrt(null_variance)) ** 2,  # The parts' errors nearly move together.
             unresolved=float(weights @ unresolved),
+            p_value=min(each.p_value for each in estimates),
             mean=np.zeros(0),
             mean_square=np.zeros(0),
             emulated=all(each.emulated for each in estimates),
@@ -99,6 +101,7 @@ def intervals(estimates: list[Estimate], confidence: float) -> Array:
     shift = z**2 * slope / 2
     reach = np.sqrt(shift**2 + z**2 * (slope * best + null_variance))
     low, high = best + shift - reach, np.maximum(index + shift, best - reach / 2) + reach
+    low[[each.p_value > (1 - confidence) / 2 for each in estimates]] = 0  # The quadratic part has a long upper tail.
     resolution = RESOLUTION * (1 + 5 * best)
     return np.clip([best, low - resolution, high + resolution + unresolved], 0, 1)
 

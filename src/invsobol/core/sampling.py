@@ -75,5 +75,5 @@ def critical_value(contrasts: Array, confidence: float) -> Array:
     """Student's quantile for each column of contrasts, with fewer degrees of freedom where a few of them dominate."""
     n_blocks, squares = len(contrasts), contrasts**2
     variance_of_variance = n_blocks * squares.var(axis=0) + np.finfo(float).tiny
-    freedom = np.clip(2 * squares.sum(axis=0) ** 2 / variance_of_variance, min(5, n_blocks - 1), n_blocks - 1)
+    freedom = np.clip(2 * squares.sum(axis=0) ** 2 / variance_of_variance, min(7, n_blocks - 1), n_blocks - 1)
     return stdtrit(freedom, (1 + confidence) / 2)

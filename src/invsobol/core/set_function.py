@@ -15,7 +15,7 @@ from invsobol.core.sampling import Sampling, critical_value
 from invsobol.core.scales import Scales
 
 _N_NEIGHBOURS = 4
-_NEIGHBOUR_ALLOWANCE = 1.5  # Neighbours are some way off, so they share only a part of the error.
+_NEIGHBOUR_ALLOWANCE = 2  # Neighbours are some way off, so they share only a part of the error.
 _MOST_NEIGHBOUR_DIMENSIONS = 6
 _MOST_NEIGHBOUR_RUNS = 16384
 

@@ -7,13 +7,15 @@ which is estimated and taken off. The degree doubles, or a step is added, for as
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import fdtrc, ndtri
 
 from invsobol.core.arrays import Array
 from invsobol.core.cells import Cells, midranks
 from invsobol.core.estimate import RESOLUTION, Estimate, Target
 from invsobol.core.sampling import Sampling
 
-_EVIDENCE = 3.0  # Standard errors.
+_SIGNIFICANCE = 0.001
+_FEWEST_FOR_TAILS = 8192  # Runs. From here on, powers of the normal score gain more in the tails than they cost.
 _MOST_STEPS = 12
 _MOST_BASES = 16
 
@@ -43,50 +45,54 @@ class Smoother:
     def estimate(self, target: Target) -> Estimate:
         cells = self.cells
         block_sums = self._sampling.block_sums_by_cell(target.values, cells.of_run, len(cells.tops))
-        basis, coefficients, errors, unresolved = self._refine(block_sums)
-        fitted, errors = basis.functions[:, : basis.n_used] @ coefficients[: basis.n_used], errors[:, : basis.n_used]
+        fitted, errors, unresolved, p_value = self._refine(block_sums)
         mean, mean_square = cells.over_noise(fitted), cells.over_noise(fitted**2)
         scores = 2 * (block_sums @ mean) - self._block_mass @ mean_square
         plug_in = scores.sum()
         # A long tail holds runs beyond the most extreme one drawn, and the contrasts know nothing of those.
-        unseen_tail = 2 * plug_in * (1 - plug_in) * target.largest_share
+        unseen_tail = plug_in * (1 - plug_in) * target.tail_share
         return Estimate(
             index=(plug_in - np.sum(errors**2) + target.mean_variance) / (1 + target.mean_variance),
             plug_in=plug_in,
             contrasts=self._sampling.contrasts(scores - plug_in * target.squares),
             null_variance=_variance_of_square(errors) + unseen_tail**2,
             unresolved=unresolved,
+            p_value=p_value,
             mean=mean,
             mean_square=mean_square,
         )
 
-    def _refine(self, block_sums: Array) -> tuple[_Basis, Array, Array, float]:
-        """The basis at which the evidence ends, its coefficients, their contrasts, and what finer detail may add."""
+    def _refine(self, block_sums: Array) -> tuple[Array, Array, float, float]:
+        """The last significant fit, its coefficients' contrasts, what finer detail may add, and its p-value."""
         sums = self.cells.spread(block_sums.T @ np.ones(block_sums.shape[0]))
         degree, steps = self._first_degree, tuple[int, ...]()
         while True:
             basis = self._basis(degree, steps)
             coefficients = sums @ basis.functions
-            expected = self.cells.over_noise(basis.functions * (basis.functions @ coefficients)[:, None])
+            # Errors are judged about the coarser fit: the finer one could hide a few wild runs by passing through them.
+            fitted = basis.functions[:, : basis.n_used] @ coefficients[: basis.n_used]
+            expected = self.cells.over_noise(basis.functions * fitted[:, None])
             expected *= basis.inflation
-            errors = self._sampling.contrasts(block_sums @ basis.inflated - self._block_mass @ expected)
+            projections = block_sums @ basis.inflated
+            errors = self._sampling.contrasts(projections - self._block_mass @ expected)
 
-            finer = errors[:, basis.n_used :]
-            chance = np.sum(finer**2)
-            gain = np.sum(coefficients[basis.n_used :] ** 2) - chance
-            doubt = np.sqrt(max(_variance_of_square(finer), 2 * chance**2 / max(finer.shape[1], 1)))
-            if gain <= _EVIDENCE * doubt or gain < RESOLUTION:
-                return basis, coefficients, errors, max(gain - doubt, 0) * (3 if gain > _EVIDENCE * doubt else 1)
-            step, step_gain = self._best_step(basis, coefficients, sums)
+            ahead, finer = coefficients[basis.n_used :], errors[:, basis.n_used :]
+            gain, is_real = float(ahead @ ahead - np.sum(finer**2)), _p_value(ahead, finer) < _SIGNIFICANCE
+            if not is_real or gain < RESOLUTION:
+                unresolved = 3 * gain if is_real else max(gain - 1.5 * float(np.sum(finer**2)), 0)
+                used = coefficients[: basis.n_used]
+                p_value = _p_value(used, self._sampling.contrasts(projections[:, : basis.n_used]))
+                return fitted, errors[:, : basis.n_used], unresolved, p_value
+            step, step_gain = self._best_step(basis, sums - self.cells.mass * fitted)
             if step_gain > gain / 2 and len(steps) < _MOST_STEPS:
                 steps = tuple(sorted((*steps, step)))
             else:
                 degree = min(2 * degree, self._top_degree)
 
-    def _best_step(self, basis: _Basis, coefficients: Array, sums: Array) -> tuple[int, float]:
+    def _best_step(self, basis: _Basis, residual_sums: Array) -> tuple[int, float]:
         """The cell after which a jump would explain most, and how much."""
         mass, used = self.cells.mass, basis.functions[:, : basis.n_used]
-        pull = np.cumsum(sums - mass * (used @ coefficients[: basis.n_used]))
+        pull = np.cumsum(residual_sums)
         novelty = np.cumsum(mass) - np.sum(np.cumsum(used * mass[:, None], axis=0) ** 2, axis=1)
         gains = pull**2 / np.maximum(novelty, 1e-12) * (novelty > 1.5 / self._sampling.n_draws)
         return int(gains.argmax()), gains.max()
@@ -108,14 +114,25 @@ class Smoother:
             jumps = np.arange(len(ranks))[:, None] <= np.array(steps)
             # The value itself makes a linear effect exact, however long its tail.
             linear = cells.values / np.sqrt(cells.mass @ cells.values**2)
-            used = _orthonormal(np.column_stack([polynomials[:, : degree + 1], linear, jumps]), cells.mass)
+            powers = np.arange(1, 4 if cells.blur is None and self._sampling.n_draws >= _FEWEST_FOR_TAILS else 1)
+            tails = ndtri((ranks[:, None] + 1) / 2) ** powers
+            used = _orthonormal(np.column_stack([polynomials[:, : degree + 1], linear, tails, jumps]), cells.mass)
             finer = polynomials[:, degree + 1 :]
             finer = _orthonormal(finer - used @ ((used.T * cells.mass) @ finer), cells.mass)
             functions, n_used = np.ascontiguousarray(np.hstack([used, finer])), used.shape[1]
         over_noise = cells.over_noise(functions)
-        leverage = np.einsum("mj,mj->m", over_noise, over_noise) / self._sampling.n_draws
+        leverage = np.sum(over_noise[:, :n_used] ** 2, axis=1) / self._sampling.n_draws
         inflation = 1 / np.sqrt(1 - np.minimum(leverage, 0.9))[:, None]
         return _Basis(functions, n_used, inflation, over_noise * inflation)
+
+
+def _p_value(coefficients: Array, errors: Array) -> float:
+    """The chance that coefficients which are truly 0 come out this large: an F test with their effective number."""
+    sum_of_squares, expected = np.sum(coefficients**2), np.sum(errors**2)
+    if expected < 1e-20:
+        return float(sum_of_squares < 1e-20)
+    number = expected**2 / np.sum((errors.T @ errors) ** 2)
+    return float(fdtrc(number, number * (len(errors) - 1), sum_of_squares / expected))
 
 
 def _variance_of_square(errors: Array) -> float:

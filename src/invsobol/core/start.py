@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 from numpy.random import Generator
@@ -32,7 +33,7 @@ def find_start(blocks: Blocks, n_parameters: int, n_components: int, *, rng: Gen
     sizes = [min(runs * n_components * (n_parameters + 2), len(blocks.rows)) for runs in _RUNS_PER_COEFFICIENT]
     if 3 * sizes[-1] > len(blocks.rows):  # A last stage pays only where it is much cheaper than EM on all runs.
         sizes.pop()
-    rows = blocks.rows[: sizes[-1]].astype(np.float32)
+    rows = cast(Array, blocks.rows[: sizes[-1]].astype(np.float32))
     labels = _cluster(rows[: sizes[0]], n_parameters, n_components, rng)
     components = from_labels(Blocks(rows[: sizes[0]], family), labels)
     for size in sorted(set(sizes)):
