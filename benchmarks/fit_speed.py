@@ -36,7 +36,7 @@ def decay_runs(n_runs: int, n_times: int) -> Runs:
     return Runs(x, rng.normal((0.5 + x[:, :1]) * np.exp(-t * (0.2 + x[:, 1:2])) * np.cos(t * (1 + 3 * x[:, 2:])), 0.01))
 
 
-# Model, training runs, K. The start of EM was tuned on models and sizes like the first four, and not on the others.
+# Model, training runs, K. The start of EM was tuned on all but the last two.
 SHAPES = [
     ("Hapke", partial(hapke_runs, n_geometries=36), 8192, 50),
     ("Hapke", partial(hapke_runs, n_geometries=36), 2048, 10),
@@ -45,6 +45,8 @@ SHAPES = [
     ("Hapke", partial(hapke_runs, n_geometries=12), 30_000, 30),
     ("network", partial(network_runs, n_parameters=3, n_measurements=50), 12_000, 40),
     ("oscillation", partial(decay_runs, n_times=8), 1000, 5),
+    ("Hapke", partial(hapke_runs, n_geometries=71), 6000, 25),
+    ("network", partial(network_runs, n_parameters=8, n_measurements=30), 10_000, 15),
 ]
 
 
@@ -107,7 +109,7 @@ def whole_fits(covariance: str) -> list[dict]:
 
 
 def iterations(n_runs: int = 16384, n_components: int = 50) -> list[dict]:
-    """The time that further iterations add, and the share of the matrix-product rate that ours reach."""
+    """The time that further iterations add. `share_of_peak` counts the products that EM skips as done."""
     runs, square = hapke_runs(n_runs, 36), np.ones((2000, 2000))
     peak_rate = 2 * 2000**3 / cpu_seconds(lambda: square @ square.copy())
 

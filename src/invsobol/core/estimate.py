@@ -8,6 +8,7 @@ from invsobol.core.arrays import Array, Indices
 from invsobol.core.sampling import Sampling, critical_value
 
 RESOLUTION = 1e-5  # Of an index. Less than this is not looked for.
+_SMALL_INDEX = 0.1
 _SHORT_TAIL = 6.0  # Variances.
 
 
@@ -101,7 +102,9 @@ def intervals(estimates: list[Estimate], confidence: float) -> Array:
     shift = z**2 * slope / 2
     reach = np.sqrt(shift**2 + z**2 * (slope * best + null_variance))
     low, high = best + shift - reach, np.maximum(index + shift, best - reach / 2) + reach
-    low[[each.p_value > (1 - confidence) / 2 for each in estimates]] = 0  # The quadratic part has a long upper tail.
+    # The quadratic part has a long upper tail, so a small index must also pass a test to be told from 0.
+    unproven = np.array([each.p_value for each in estimates]) > (1 - confidence) / 2
+    low[unproven & (low < _SMALL_INDEX)] = 0
     resolution = RESOLUTION * (1 + 5 * best)
     return np.clip([best, low - resolution, high + resolution + unresolved], 0, 1)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.random import Generator
@@ -59,13 +60,14 @@ class Training:
         reduced, components = self._run(blocks, iterations, rng)
 
         coefficients = blocks.family.coefficients(components)
-        counts, sums, squares = np.zeros((3, len(coefficients), y.shape[1]))
-        for span, features in blocks:
-            responsibilities = normalise(coefficients @ features)[0]
+
+        def leftover_moments(number: int) -> Array:
+            span, responsibilities = blocks.spans[number], normalise(coefficients @ blocks.features(number))[0]
             left = y[span] - scores[span] @ axes.T
-            counts += responsibilities.sum(axis=1, keepdims=True)
-            sums += responsibilities @ left
-            squares += responsibilities @ (left * left)
+            return responsibilities @ np.hstack([np.ones((len(left), 1)), left, left * left])
+
+        moments = reduce(np.add, self.map_tasks(leftover_moments, range(len(blocks.spans))))
+        counts, sums, squares = np.split(moments, [1, 1 + y.shape[1]], axis=1)
         offsets = sums / counts
         noise = np.maximum(squares / counts - offsets**2, self.floor)
 
