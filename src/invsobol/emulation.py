@@ -37,7 +37,7 @@ def emulation_of(runs: Runs, encoding: Encoding, sampling: Sampling) -> Emulatio
     n_points = 2 ** (min(32 * n_runs, _MOST_POINTS, _MOST_VALUES // len(encoding.widths)).bit_length() - 1)
     if runs.prior is None or not names or not _FEWEST_RUNS <= n_runs <= n_points // 4:
         return None
-    order = np.arange(n_runs) if runs.design is not None else np.argsort(runs.keys, kind="stable")
+    order = np.arange(n_runs) if runs.design is not None else runs.shuffled_rows()
     # Follows from the runs, so that the sample's error is as random as theirs, and yet the same each time.
     seed = int(runs.keys.min()) if runs.design is None else int(runs.design[0, 0] * 2**62)
     prior = as_prior(runs.prior)

@@ -47,8 +47,7 @@ class _Estimator:
         self._encoding = encoding
         self._std, self._relative = encoding.noise_levels(noise)
         self._columns = {name: as_numbers(column) for name, column in (*runs.x.items(), *runs.y.items())}
-        draws = np.unique(runs.keys, return_inverse=True)[1]
-        self._sampling = Sampling.independent(draws) if runs.design is None else Sampling.scrambled(len(runs))
+        self._sampling = Sampling.independent(runs.draws()) if runs.design is None else Sampling.scrambled(len(runs))
         self._emulation = emulation_of(runs, encoding, self._sampling)
 
     def table(self, direction: str, aggregates: Mapping[str, list[str]], confidence: float) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from invsobol import limits
 from invsobol.checks import check_count, known_names
 from invsobol.core.arrays import Mask, Seed
+from invsobol.core.hashing import Keys
 from invsobol.encoding import Encoding
 from invsobol.noise import Noise, as_noise
 from invsobol.progress import progress
@@ -89,8 +90,9 @@ def cross_fit(runs: Runs, surrogate: Surrogate | Sequence[Surrogate], *, rng: Se
     surrogates = [surrogate] if isinstance(surrogate, Surrogate) else list(surrogate)
     runs.check_enough()
     generator = np.random.default_rng(rng)
+    fingerprints = surrogates[0].encoding.fingerprints(runs)
     for fold in progress(range(N_FOLDS), "Cross-fitting"):
-        if _leaks(runs, runs.folds == fold, surrogates):
+        if _leaks(fingerprints, runs.folds == fold, surrogates):
             surrogates.append(_refit(runs.take(runs.folds != fold), surrogates[0], generator))
     return surrogates
 
@@ -99,16 +101,16 @@ def with_unseen_fold(runs: Runs, surrogates: list[Surrogate], *, rng: Generator)
     """One of `surrogates`, or else a refit, and the runs of a fold that it hasn't seen."""
     runs.check_enough()
     folds = [runs.folds == fold for fold in reversed(range(N_FOLDS))]
+    fingerprints = surrogates[0].encoding.fingerprints(runs)
     for surrogate in surrogates:
         for fold in folds:
-            if not _leaks(runs, fold, [surrogate]):
+            if not _leaks(fingerprints, fold, [surrogate]):
                 return surrogate, fold
     return _refit(runs.take(~folds[0]), surrogates[0], rng), folds[0]
 
 
-def _leaks(runs: Runs, fold: Mask, surrogates: list[Surrogate]) -> bool:
+def _leaks(fingerprints: Keys, fold: Mask, surrogates: list[Surrogate]) -> bool:
     """Whether all of `surrogates` have seen some run of `fold`, which a refit without that fold would not."""
-    fingerprints = surrogates[0].encoding.fingerprints(runs)
     avoidable = np.setdiff1d(fingerprints[fold], fingerprints[~fold])  # With only discrete columns, runs recur.
     return bool(np.all([np.isin(avoidable, each.seen) for each in surrogates], axis=0).any())
 

@@ -40,9 +40,9 @@ def fit_recipe(runs: Runs, encoding: Encoding, recipe: Recipe, noise: Noise, rng
 
 
 def _shuffled(runs: Runs, encoding: Encoding, map_tasks: Map) -> tuple[Array, Keys]:
-    """The runs' numbers in an order that is random, yet the same for any order of the rows; and their fingerprints."""
+    """The runs' numbers in the order of `shuffled_rows`, and their fingerprints."""
     places = np.empty(len(runs), dtype=np.intp)
-    places[np.argsort(runs.keys, kind="stable")] = np.arange(len(runs))
+    places[runs.shuffled_rows()] = np.arange(len(runs))
     values = np.empty((len(runs), sum(encoding.widths.values())))
 
     def copy(rows: slice) -> Keys:
@@ -113,7 +113,7 @@ def _settle(runs: Runs, encoding: Encoding, recipe: Recipe, noise: Noise, rng: G
     n_components = min(recipe.n_components, _TRIAL_COMPONENTS)
     # As many runs per component as in the real fit, since that decides how rich a covariance can be.
     n_training = min(len(runs) * n_components // recipe.n_components, len(runs) * 3 // 4, _TRIAL_RUNS)
-    trial_runs = runs.take(np.argsort(runs.keys, kind="stable")[: n_training + _TRIAL_RUNS])
+    trial_runs = runs.take(runs.shuffled_rows()[: n_training + _TRIAL_RUNS])
     noisy = encoding.matrix(trial_runs.with_noise(noise, rng=rng))
     training = (noisy if recipe.add_noise == "before" else encoding.matrix(trial_runs))[:n_training]
     seed = rng.integers(2**63)

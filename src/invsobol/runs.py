@@ -78,7 +78,15 @@ class Runs:
         """The fold of each run, from 0 to N_FOLDS - 1. A fold of a design is made of whole scrambles."""
         if self.design is not None:
             return np.arange(len(self)) % N_SCRAMBLES % N_FOLDS
-        return np.unique(self.keys, return_inverse=True)[1] % N_FOLDS
+        return self.draws() % N_FOLDS
+
+    def shuffled_rows(self) -> Indices:
+        """The rows in an order that is random, yet the same however they were given."""
+        return np.argsort(self.keys, kind="stable")
+
+    def draws(self) -> Indices:
+        """Numbers the distinct draws from 0, in the order of `shuffled_rows`."""
+        return np.unique(self.keys, return_inverse=True)[1]
 
     def take(self, rows: Indices | Mask | slice) -> "Runs":
         """Some of the runs, which keep their keys and folds but may no longer follow the design or the prior."""
@@ -92,7 +100,7 @@ class Runs:
         """The first `n_runs` of a design, or a choice from a table that doesn't depend on its row order."""
         if n_runs >= len(self):
             return self
-        rows = np.arange(n_runs) if self.design is not None else np.sort(np.argsort(self.keys, kind="stable")[:n_runs])
+        rows = np.arange(n_runs) if self.design is not None else np.sort(self.shuffled_rows()[:n_runs])
         head = self._part(rows)
         head.design, head.prior = None if self.design is None else self.design[:n_runs], self.prior
         return head
@@ -110,7 +118,7 @@ class Runs:
         numeric = np.array([dtype.kind == "f" for dtype in self.y.dtypes])
         names, levels = self.y.columns[numeric], np.column_stack([std, relative])[numeric]
         columns = np.array(self.y.loc[:, numeric].to_numpy(float).T, order="C")
-        generator, by_key = np.random.default_rng(rng), np.argsort(self.keys, kind="stable")
+        generator, by_key = np.random.default_rng(rng), self.shuffled_rows()
         for i in np.argsort(names):  # Dealt out by name and key, so that the order of columns and rows has no effect.
             spread = np.sqrt(noise_variance(columns[i, by_key], *levels[i]))
             columns[i, by_key] += spread * generator.standard_normal(len(self))

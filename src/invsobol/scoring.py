@@ -32,12 +32,12 @@ def as_list(surrogate: Surrogates, noise: Noise | None) -> list[Surrogate]:
 
 def held_out(runs: Runs, surrogates: list[Surrogate], noise: Noise, rng: Generator) -> SetFunction:
     """Each run is scored by the first surrogate that hasn't seen it. The target is still to be set."""
-    runs = runs.take(np.argsort(runs.keys, kind="stable")[: _affordable(_MOST_SCORED_RUNS, surrogates[0])])
+    runs = runs.take(runs.shuffled_rows()[: _affordable(_MOST_SCORED_RUNS, surrogates[0])])
     scorer = np.argmin([each.has_seen(runs) for each in surrogates], axis=0)
     predictors = [
         Predictor(each.joint(), each.scales, np.flatnonzero(scorer == i)) for i, each in enumerate(surrogates)
     ]
-    draws = np.unique(runs.keys, return_inverse=True)[1]
+    draws = runs.draws()
     # A block stays within one fold, so that it needs only one surrogate.
     blocks = np.unique(runs.folds + N_FOLDS * (scatter(draws) % _BLOCKS_PER_FOLD).astype(int), return_inverse=True)[1]
     values = surrogates[0].encoding.matrix(runs.with_noise(noise, rng=rng))

@@ -1,6 +1,6 @@
 """The features of many runs, made a block at a time so that memory stays flat."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
@@ -31,9 +31,6 @@ class Blocks:
         """The same runs in another order. These blocks give up their features to make room."""
         self._kept.clear()
         return Blocks(self.rows, self.family, order if self._order is None else self._order[order])
-
-    def __iter__(self) -> Iterator[tuple[slice, Array]]:
-        return ((span, self.features(number)) for number, span in enumerate(self.spans))
 
     def features(self, number: int) -> Array:
         if number in self._kept:

@@ -42,7 +42,7 @@ def find_start(blocks: Blocks, n_parameters: int, n_components: int, *, rng: Gen
     if not wide:
         return components
     coefficients = family.coefficients(components).astype(np.float32)
-    labels = np.concatenate([(coefficients @ features).argmax(axis=0) for _, features in stage])
+    labels = np.concatenate([(coefficients @ stage.features(i)).argmax(axis=0) for i in range(len(stage.spans))])
     order = np.argsort(labels, kind="stable")
     return from_labels(Blocks(blocks.rows[: len(order)], blocks.family, order), labels[order])
 
