@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -9,7 +10,7 @@ from numpy.random import Generator
 from invsobol.core.arrays import Array, Indices
 
 _BLOCK_VALUES = 2**17  # Keeps a block's largest temporary in the processor's cache.
-_SMALLEST_DIAGONAL = 1e-10  # The low-rank inverse divides by psi, which is 0 for parameters.
+SMALLEST_DIAGONAL = 1e-10  # The low-rank inverse divides by psi, which is 0 for parameters.
 _SMALLEST_LOG_WEIGHT = -40.0  # Far smaller weights are subnormal numbers, on which arithmetic is slow.
 
 
@@ -75,7 +76,7 @@ class Mixture:
             unexplained = np.eye(rank) - latent_slopes @ seen.factors
             latent_root = np.concatenate([unexplained, latent_slopes * np.sqrt(seen.diagonal)[:, None]], axis=2)
         else:  # Woodbury's identity, which never forms a matrix as large as `given` squared.
-            precision = 1 / np.maximum(seen.diagonal, _SMALLEST_DIAGONAL)
+            precision = 1 / np.maximum(seen.diagonal, SMALLEST_DIAGONAL)
             weighted = seen.factors.mT * precision[:, None]
             inner, log_determinant = inverse_root(np.eye(rank) + weighted @ seen.factors)
             log_determinant -= np.log(precision).sum(axis=1)
@@ -109,19 +110,23 @@ class Regression:
     residual: Mixture  # Its means are b* and its covariances Sigma*.
 
     def blocks(self, values: Array) -> Iterator[Array]:
-        per_row = len(self.centres) * max(self.whitener.shape[1], self.slopes.shape[1], 1)
+        n_whitened = 0 if self.precision is None else self.whitener.shape[1]
+        per_row = max(len(self.centres) * max(n_whitened, self.slopes.shape[1], 1), self._polynomial.shape[1])
         step = max(_BLOCK_VALUES // per_row, 128)
         return (values[start : start + step] for start in range(0, len(values), step))
 
+    def log_weights(self, values: Array) -> Array:
+        """Log of pi_k N(values; c*_k, Gamma*_k), shape (K, n)."""
+        terms = _monomials(values, mixed=self.precision is None)
+        log_weights = self._polynomial @ terms
+        if self.precision is not None:
+            whitened = _affine(self._half_whitening, terms[: values.shape[1] + 1])
+            log_weights += np.square(whitened, out=whitened).sum(axis=0)
+        return log_weights
+
     def weigh(self, values: Array) -> tuple[Array, Array]:
         """The weights w*, shape (K, n), and the log density of `values`, shape (n,)."""
-        whitened = _affine(self.whitener, -_apply(self.whitener, self.centres), values)
-        distances = np.einsum("krn,krn->kn", whitened, whitened)
-        if self.precision is not None:
-            pull = self.precision * self.centres
-            plain = self.precision @ (values * values).T - 2 * pull @ values.T
-            distances = plain + (pull * self.centres).sum(axis=1, keepdims=True) - distances
-        return normalise(self.log_peaks[:, None] - distances / 2)
+        return normalise(self.log_weights(values))
 
     def log_evidence(self, values: Array) -> Array:
         """The log density of any number of rows."""
@@ -129,13 +134,32 @@ class Regression:
 
     def component_means(self, values: Array) -> Array:
         """A* y + b*, shape (K, T, n)."""
-        return _affine(self.slopes, self.residual.means, values)
+        return _affine(self._regressing, _with_ones(values)).swapaxes(0, 1)
 
     def mean(self, values: Array, weights: Array) -> Array:
         """Eq. 8, shape (n, T). Averaging the maps first avoids an array of K x T x n."""
         n_components, n_targets, n_given = self.slopes.shape
         slopes = (weights.T @ self.slopes.reshape(n_components, -1)).reshape(len(values), n_targets, n_given)
         return np.einsum("ntg,ng->nt", slopes, values) + weights.T @ self.residual.means
+
+    @cached_property
+    def _polynomial(self) -> Array:
+        """The log weights' coefficients on `_monomials`, but for the part that `precision` leaves to the whitener."""
+        if self.precision is None:
+            inverse = self.whitener.mT @ self.whitener
+            i, j = np.triu_indices(inverse.shape[1])
+            linear, quadratic = _apply(inverse, self.centres), inverse[:, i, j] * np.where(i == j, -0.5, -1)
+        else:
+            linear, quadratic = self.precision * self.centres, -self.precision / 2
+        return np.column_stack([self.log_peaks - (linear * self.centres).sum(axis=1) / 2, linear, quadratic])
+
+    @cached_property
+    def _half_whitening(self) -> Array:
+        return _stacked(self.whitener, -_apply(self.whitener, self.centres)) * 0.5**0.5
+
+    @cached_property
+    def _regressing(self) -> Array:
+        return _stacked(self.slopes, self.residual.means)
 
 
 def normalise(log_weights: Array) -> tuple[Array, Array]:
@@ -158,9 +182,32 @@ def _apply(matrices: Array, vectors: Array) -> Array:
     return np.einsum("kij,kj->ki", matrices, vectors)
 
 
-def _affine(matrices: Array, offsets: Array, values: Array) -> Array:
-    """K affine maps of n rows as one matrix product, shape (K, outputs, n)."""
-    n_maps, n_outputs, n_inputs = matrices.shape
-    mapped = (matrices.reshape(n_maps * n_outputs, n_inputs) @ values.T).reshape(n_maps, n_outputs, len(values))
-    mapped += offsets[:, :, None]
-    return mapped
+def _with_ones(values: Array, n_spare: int = 0) -> Array:
+    """The columns of `values` as rows, below a row of ones and above some empty ones."""
+    terms = np.empty((1 + values.shape[1] + n_spare, len(values)))
+    terms[0], terms[1 : 1 + values.shape[1]] = 1, values.T
+    return terms
+
+
+def _monomials(values: Array, *, mixed: bool) -> Array:
+    """Rows of 1, each column, and each square or, if `mixed`, each product of two columns."""
+    n_columns = values.shape[1]
+    terms = _with_ones(values, n_columns * (n_columns + 1) // 2 if mixed else n_columns)
+    linear, quadratic = terms[1 : 1 + n_columns], terms[1 + n_columns :]
+    if mixed:
+        for i in range(n_columns):
+            np.multiply(linear[i], linear[i:], out=quadratic[: n_columns - i])
+            quadratic = quadratic[n_columns - i :]
+    else:
+        np.square(linear, out=quadratic)
+    return terms
+
+
+def _stacked(matrices: Array, offsets: Array) -> Array:
+    """K affine maps as one array for `_affine`, shape (outputs, K, 1 + inputs)."""
+    return np.concatenate([offsets[..., None], matrices], axis=2).swapaxes(0, 1).copy()
+
+
+def _affine(maps: Array, terms: Array) -> Array:
+    """All the maps of n rows as one matrix product, shape (outputs, K, n)."""
+    return (maps.reshape(-1, len(terms)) @ terms).reshape(*maps.shape[:2], terms.shape[1])

@@ -1,30 +1,50 @@
 """The surrogate's own posterior: closed form, and a few microseconds per observation."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import chdtri
 
 from invsobol.core.arrays import Array, Indices, Mask
-from invsobol.core.inversion.bounded import Bounded, Bounds, pooled
+from invsobol.core.inversion.batched import concatenated
+from invsobol.core.inversion.bounded import Bounded, Bounds, Moments
 from invsobol.core.inversion.conditioning import Conditioner
-from invsobol.core.inversion.solutions import gather, link
+from invsobol.core.inversion.solutions import Ellipsoids, Solutions, doubtful_rows, gather, link
+from invsobol.core.inversion.weighted import averaged
 from invsobol.noise import noise_variance
 from invsobol.posterior.columns import column_owners
-from invsobol.posterior.findings import MISFIT_LEVEL, Findings
+from invsobol.posterior.findings import Findings, is_misfit
 from invsobol.posterior.observations import Observations
 from invsobol.progress import progress
 
 if TYPE_CHECKING:
     from invsobol.surrogate import Surrogate
 
-_BLOCK_VALUES = 2**23  # Were every component to matter to every observation.
-_MOST_ROWS = 10_000
+_BLOCK_VALUES = 2**24  # Were every component to matter to every observation.
+_MOST_ROWS = 2**15
 _LEAST_INSIDE = 0.02  # Share of the posterior within the bounds, below which an observation is outside the prior.
 _BLUR = 0.15  # Of a component's own extent. Neighbouring components disagree by this much without being two solutions.
 _UNBOUNDED = 1e3
+
+
+class _Estimates(NamedTuple):
+    """Of some observations, which are on the last axis. `interval` is still on the mixture's scale."""
+
+    rows: Indices
+    mean: Array
+    std: Array
+    best: Array
+    interval: Array
+    chi_square: Array
+    inside: Array
+
+    @classmethod
+    def in_order(cls, parts: Sequence["_Estimates"]) -> "_Estimates":
+        fields = concatenated(parts, axis=-1)
+        order = np.empty_like(fields[0])
+        order[fields[0]] = np.arange(len(order))
+        return cls(*(field.take(order, axis=-1) for field in fields))
 
 
 class Approximate:
@@ -39,46 +59,37 @@ class Approximate:
         owners = column_owners(encoding, encoding.parameters)
         self._flags, binary = owners.isin(encoding.flags), owners.isin([*encoding.levels, *encoding.flags])
         self._range = surrogate.low[self._x], surrogate.high[self._x]
-        low, high = np.where(binary, [[-_UNBOUNDED], [_UNBOUNDED]], self.x_scales.forward(np.array(self._range)))
-        self._bounds = Bounds.of(joint.marginal(self._x), low, high)
-        self._blur = _BLUR * joint.marginal(self._x).component_covariances().transpose(1, 2, 0).copy()
+        ends = np.where(binary, [[-_UNBOUNDED], [_UNBOUNDED]], self.x_scales.forward(np.array(self._range)))
+        self._bounds = Bounds.of(joint.marginal(self._x), ends)
+        self._blur = _BLUR * joint.marginal(self._x).component_covariances().T.copy()
         self._step = int(
             np.clip(_BLOCK_VALUES // (len(joint.weights) * len(self._x) ** 2 + len(self._y)), 1, _MOST_ROWS)
         )
 
-    def summarise(self, levels: Array) -> tuple[Findings, Array]:
-        """Also returns the quantiles at `levels`, shape (len(levels), n, L)."""
-        parts, quantiles = [], np.empty((len(levels), len(self.observations), len(self._x)))
-        n_values = np.count_nonzero(~np.isnan(self.observations.values), axis=1)
-        limits = chdtri(np.arange(len(self._y) + 1), MISFIT_LEVEL)
+    def summarise(self, tail: float | None) -> tuple[Findings, Array]:
+        """Also returns the intervals that leave out `tail` on each side, shape (2, n, L); for None, there are none."""
+        parts, solutions = [], []
         for rows, posterior in self._posteriors(self.observations):
-            means, variances = posterior.component_moments(self.x_scales)
-            mean, variance = pooled(posterior.weights, means, variances)
-            mean = np.clip(mean.T, *self._range)
-            quantiles[:, rows] = np.where(
-                self._flags, levels[:, None, None] > 1 - mean, self._in_user_units(posterior.quantiles(levels).mT)
+            components, moments = posterior.components, posterior.moments(self.x_scales)
+            heaviest = posterior.weights.argmax(axis=0) * len(rows) + np.arange(len(rows))
+            parts.append(
+                _Estimates(
+                    rows,
+                    *moments.overall(posterior.weights),
+                    best=moments.mean_of(heaviest),
+                    interval=np.empty((0, *posterior.anchor.shape)) if tail is None else posterior.interval(tail),
+                    chi_square=averaged(components.weights, components.distances),
+                    inside=posterior.inside,
+                )
             )
-            components = posterior.components
-            chi_square = np.einsum("mn,mn->n", components.weights, components.distances)
-            blurred = components.covariances + self._blur.take(components.origins, axis=2)
-            findings = Findings(
-                mean=mean,
-                std=np.sqrt(np.where(self._flags, mean * (1 - mean), variance.T)),
-                best=means[:, posterior.weights.argmax(axis=0), np.arange(len(rows))].T,
-                chi_square=chi_square,
-                n_values=n_values[rows],
-                outside=(posterior.inside < _LEAST_INSIDE) & (chi_square < limits[n_values[rows]]),
-                ess=np.full(len(rows), np.nan),
-                n_runs=np.zeros(len(rows), dtype=np.intp),
-                solutions=gather(
-                    link(posterior.weights, posterior.centres, blurred),
-                    posterior.weights,
-                    means,
-                    variances,
-                ),
-            )
-            parts.append((rows, findings))
-        return Findings.join(parts), quantiles
+            solutions.append(self._solutions(posterior, moments, heaviest).renumbered(rows))
+        estimates = _Estimates.in_order(parts)
+        findings = self._findings(estimates, Solutions.join(solutions))
+        interval = self._in_user_units(estimates.interval.mT)
+        if tail is not None:
+            chance = findings.mean[:, self._flags]
+            interval[..., self._flags] = [chance > 1 - tail, chance > tail]
+        return findings, interval
 
     def draw(self, n_draws: int, rng: Generator, rows: slice = slice(None), flattening: float = 1.0) -> Array:
         """Shape (n, n_draws, L)."""
@@ -112,6 +123,36 @@ class Approximate:
     def exact(self, observations: Observations) -> Mask:
         """The values that have neither noise nor an uncertainty."""
         return ~np.isnan(observations.values) & (observations.variances() + self.noise_variance(np.ones(1)) == 0)
+
+    def _findings(self, estimates: _Estimates, solutions: Solutions) -> Findings:
+        mean, std = np.clip(estimates.mean.T, *self._range), estimates.std.T
+        chance = mean[:, self._flags]
+        std[:, self._flags] = np.sqrt(chance * (1 - chance))
+        n_values = np.count_nonzero(~np.isnan(self.observations.values), axis=1)
+        return Findings(
+            mean=mean,
+            std=std,
+            best=estimates.best.T,
+            chi_square=estimates.chi_square,
+            n_values=n_values,
+            outside=(estimates.inside < _LEAST_INSIDE) & ~is_misfit(estimates.chi_square, n_values),
+            ess=np.full(len(mean), np.nan),
+            n_runs=np.zeros(len(mean), dtype=np.intp),
+            solutions=solutions,
+        )
+
+    def _solutions(self, posterior: Bounded, moments: Moments, heaviest: Indices) -> Solutions:
+        components = posterior.components
+
+        def blurred(cells: Indices) -> Array:
+            covariances = components.spreads.covariances.take(components.slots.take(cells), axis=2)
+            covariances += self._blur.take(components.origins.take(cells), axis=2)
+            return covariances
+
+        ellipsoids = Ellipsoids(posterior.weights, posterior.centres, blurred)
+        at = doubtful_rows(ellipsoids, heaviest)
+        found = gather(link(ellipsoids, at), posterior.weights[:, at].astype(float), *moments.of_rows(at))
+        return found.renumbered(at)
 
     def _posteriors(self, observations: Observations) -> Iterator[tuple[Indices, Bounded]]:
         for start in progress(range(0, len(observations), self._step), "Inverting"):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, chdtri
 
 from invsobol.core.arrays import Array, Indices, Mask
 from invsobol.core.inversion.solutions import Solutions
@@ -17,7 +17,7 @@ FLAGS = {
     "misfit": "are further from the model than the noise allows, so their intervals are too narrow",
     "few samples": "got too few effective samples; raise the budget",
 }
-MISFIT_LEVEL = 1e-4
+_MISFIT_LEVEL = 1e-4
 MIN_ESS = 50
 
 
@@ -40,15 +40,16 @@ class Findings:
     solutions: Solutions
 
     @classmethod
-    def join(cls, parts: Sequence[tuple[Indices, "Findings"]]) -> "Findings":
-        """Puts together the findings on some rows each, in the order of the rows."""
-        order = np.argsort(np.concatenate([rows for rows, _ in parts]))
+    def join(cls, parts: Sequence["Findings"]) -> "Findings":
+        """Puts together the findings on consecutive rows."""
         names = [name for name in cls.__dataclass_fields__ if name != "solutions"]
-        arrays = {name: np.concatenate([getattr(part, name) for _, part in parts])[order] for name in names}
-        renumbered = [part.solutions._replace(rows=rows[part.solutions.rows]) for rows, part in parts]
-        solutions = [np.concatenate(field) for field in zip(*renumbered, strict=True)]
-        by_row = np.argsort(solutions[0], kind="stable")
-        return cls(**arrays, solutions=Solutions(*(field[by_row] for field in solutions)))
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        starts = np.cumsum([0] + [len(part.mean) for part in parts[:-1]])
+        renumbered = [
+            part.solutions.renumbered(start + np.arange(len(part.mean)))
+            for start, part in zip(starts, parts, strict=True)
+        ]
+        return cls(**arrays, solutions=Solutions.join(renumbered))
 
     def n_solutions(self) -> Indices:
         return np.maximum(np.bincount(self.solutions.rows, minlength=len(self.mean)), 1)
@@ -58,8 +59,16 @@ class Findings:
 
     def flags(self) -> Indices:
         """Positions in FLAGS."""
-        causes = [self.n_values == 0, self.outside, self.p_values() < MISFIT_LEVEL, self.ess < MIN_ESS]
+        causes = [self.n_values == 0, self.outside, is_misfit(self.chi_square, self.n_values), self.ess < MIN_ESS]
         return np.select(causes, list(range(1, len(FLAGS))))
+
+
+def is_misfit(chi_square: Array, n_values: Indices) -> Mask:
+    """Whether the p-value is too low. A limit per count of values is far cheaper than a p-value per row."""
+    limits = np.full(n_values.max() + 1, np.inf)
+    counts = 1 + np.flatnonzero(np.bincount(n_values)[1:])
+    limits[counts] = chdtri(counts, _MISFIT_LEVEL)
+    return chi_square > limits.take(n_values)
 
 
 def warn_of_flags(counts: Indices) -> None:

@@ -32,11 +32,12 @@ class Observations:
         _check_names(table, encoding)
         values = _values(table, encoding, "observations")
         _refuse(np.isinf(values), table, encoding, "observations", "is infinite. Leave a value empty to ignore it")
+        values = values.clip(-_LARGEST, _LARGEST)
         spread = None if uncertainties is None else _uncertainties(uncertainties, table, values, encoding)
         if spread is not None:
-            values = np.where(np.isinf(spread), np.nan, values)
-            spread = np.where(np.isfinite(spread), np.minimum(spread, _LARGEST), 0)
-        return cls(_labels(table, encoding), np.clip(values, -_LARGEST, _LARGEST), spread)
+            values[np.isinf(spread)] = np.nan
+            spread = np.where(np.isfinite(spread), spread.clip(0, _LARGEST), 0)
+        return cls(_labels(table, encoding), values, spread)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -102,7 +103,7 @@ def _values(table: pd.DataFrame, encoding: Encoding, what: str) -> Array:
         if len(odd := table[name][~valid & table[name].notna()]):
             raise ValueError(f"The {what}: row {odd.index[0]}, column {name!r}: {odd.iloc[0]!r} is not {wanted}.")
         table[name] = column
-    return np.ascontiguousarray(encoding.numbers(table, encoding.measurements))
+    return encoding.numbers(table, encoding.measurements)
 
 
 def _uncertainties(given: Any, observed: pd.DataFrame, values: Array, encoding: Encoding) -> Array:

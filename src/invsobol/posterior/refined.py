@@ -8,13 +8,13 @@ from scipy.special import chdtrc, ndtr, ndtri
 
 from invsobol.checks import listing
 from invsobol.core.arrays import Array
-from invsobol.core.inversion.bounded import resample
 from invsobol.core.inversion.sampling import N_GUESSES, Samples, sample_posteriors
 from invsobol.core.inversion.solutions import gather
 from invsobol.core.inversion.space import Space
+from invsobol.core.inversion.weighted import resample
 from invsobol.posterior.approximate import Approximate
 from invsobol.posterior.columns import column_owners, decode
-from invsobol.posterior.findings import MIN_ESS, MISFIT_LEVEL, Findings
+from invsobol.posterior.findings import MIN_ESS, Findings, is_misfit
 from invsobol.posterior.likelihood import TOLERANCE, SimulatorLikelihood, parameters_at
 from invsobol.prior import Prior
 from invsobol.progress import progress
@@ -55,7 +55,7 @@ class Refined:
             likelihood = SimulatorLikelihood(start, start.observations.take(rows), model, prior, vectorized)
             samples = sample_posteriors(likelihood, self._guesses(rows, rng), Space(prior.bounded_axes()), budget, rng)
             x = self._encoded(samples.scores)
-            parts.append((np.arange(first, first + len(x)), self._findings(samples, x, likelihood)))
+            parts.append(self._findings(samples, x, likelihood))
             quantiles.append(_quantiles(x, samples.weights))
             kept = rng.spawn(1)[0]  # The number of draws has no effect on the other results.
             draws.append(
@@ -65,8 +65,8 @@ class Refined:
         self._found = Findings.join(parts)
         self._quantiles, self._draws, self._fitted = map(np.concatenate, (quantiles, draws, fitted))
 
-    def summarise(self, levels: Array) -> tuple[Findings, Array]:
-        positions = np.interp(ndtri(levels), _SCORES, np.arange(len(_SCORES)))
+    def summarise(self, tail: float | None) -> tuple[Findings, Array]:
+        positions = np.interp(ndtri([tail, 1 - tail] if tail else []), _SCORES, np.arange(len(_SCORES)))
         below = np.minimum(positions.astype(int), len(_SCORES) - 2)
         lower, upper = self._quantiles[..., below], self._quantiles[..., below + 1]
         return self._found, np.moveaxis(lower + (upper - lower) * (positions - below), 2, 0)
@@ -101,7 +101,7 @@ class Refined:
         # Pressed against the prior's edge, or deep in its tail, by data that the model could explain further out.
         unconstrained = np.clip(samples.optima.unconstrained_chi_square(), 0, np.minimum(likelihood.chi_square, 1e300))
         pressed = chdtrc(self._prior.n_dims, likelihood.chi_square - unconstrained) < _OUTSIDE_LEVEL
-        explicable = chdtrc(n_values, unconstrained) > MISFIT_LEVEL
+        explicable = (n_values > 0) & ~is_misfit(unconstrained, n_values)
         labels = samples.labels * (samples.ess >= MIN_ESS)[:, None]  # A few samples always fall into clumps.
         return Findings(
             mean=mean,

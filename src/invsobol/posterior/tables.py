@@ -85,7 +85,7 @@ class Posterior:
         A text parameter has a row per value, whose mean is its probability.
         """
         check_confidence(confidence)
-        found, quantiles = self._source.summarise(np.array([1 - confidence, 1 + confidence]) / 2)
+        found, quantiles = self._source.summarise((1 - confidence) / 2)
         self._found, flags = found, self._flags(found)
         names, (mean, std, low, high) = per_level(self._encoding, found.mean, found.std, *quantiles)
         rows = np.arange(len(self)).repeat(len(names))
@@ -153,7 +153,7 @@ class Posterior:
 
     def _findings(self) -> Findings:
         if self._found is None:
-            self._found = self._source.summarise(np.empty(0))[0]
+            self._found = self._source.summarise(None)[0]
         return self._found
 
     def _flags(self, found: Findings) -> Indices:

@@ -1,4 +1,4 @@
-"""Moments, quantiles and draws of posterior mixtures that are cut off at the prior's bounds."""
+"""Moments, intervals and draws of posterior mixtures that are cut off at the prior's bounds."""
 
 from typing import NamedTuple
 
@@ -6,177 +6,188 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr, ndtri
 
-from invsobol.core.arrays import Array, Indices, Mask
-from invsobol.core.inversion.components import Components
+from invsobol.core.arrays import Array, Indices
+from invsobol.core.inversion.components import SMALLEST_STD, Components
+from invsobol.core.inversion.normal import PEAK, rough_quantile, tail_and_height
+from invsobol.core.inversion.quantiles import Curves, find_quantiles
+from invsobol.core.inversion.weighted import averaged, pooled, resample
 from invsobol.core.mixture import Mixture
 from invsobol.core.scales import Scales
 
 _FAR = 5.0  # Standard deviations beyond which a Gaussian counts as empty.
-_SMALLEST_STD = 1e-6
-_TOLERANCE = 0.02  # In normal scores, before the last Newton step, which leaves about its square.
 _SPILL_KEPT = 0.45  # One Gaussian fitted to a uniform prior then gives about that prior's 95% interval.
-_MAX_STEPS = 40
 _MAX_REDRAWS = 8
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(20)
+_INWARDS = np.array([1, -1], dtype=np.float32)[:, None, None]  # From the low bound, and from the high one.
 
 
 class Bounds(NamedTuple):
-    """The parameters' range, shape (L,), and the share of each fitted component that spills past it, shape (L, K)."""
+    """The parameters' range, and how the fitted components lie in it."""
 
-    low: Array
-    high: Array
-    below: Array
-    above: Array
+    ends: Array  # (2, L): low and high
+    spills: Array  # (2, L, K): the share past each end
+    masses: Array  # (K,): the share within them all
 
     @classmethod
-    def of(cls, prior: Mixture, low: Array, high: Array) -> "Bounds":
-        stds = np.maximum(np.sqrt(prior.component_variances()), _SMALLEST_STD)
-        return cls(low, high, ndtr((low - prior.means) / stds).T, ndtr((prior.means - high) / stds).T)
+    def of(cls, prior: Mixture, ends: Array) -> "Bounds":
+        stds = np.maximum(np.sqrt(prior.component_variances()), SMALLEST_STD)
+        spills = ndtr(_INWARDS * (ends[:, None] - prior.means) / stds).mT
+        return cls(
+            ends, spills.astype(np.float32, order="C"), np.maximum((1 - spills.sum(axis=0)).prod(axis=0), 1e-100)
+        )
+
+
+class Moments(NamedTuple):
+    """In the user's units, a component has mean `origin` + `unit` * `means`, and variance `unit`^2 * `variances`."""
+
+    origin: Array  # (L, n)
+    unit: Array  # (L, 1)
+    means: Array  # (L, M, n)
+    variances: Array  # (L, M, n)
+
+    def overall(self, weights: Array) -> tuple[Array, Array]:
+        """Mean and standard deviation of the mixture, shape (L, n)."""
+        mean, variance = pooled(weights, self.means, self.variances)
+        return self.origin + self.unit * mean, self.unit * np.sqrt(variance)
+
+    def mean_of(self, cells: Indices) -> Array:
+        """Of one component per observation, given by its position in the flattened (M, n)."""
+        return self.origin + self.unit * self.means.reshape(len(self.means), -1).take(cells, axis=1)
+
+    def of_rows(self, rows: Indices) -> tuple[Array, Array]:
+        unit = self.unit[..., None]
+        return self.origin[:, None, rows] + unit * self.means[..., rows], unit**2 * self.variances[..., rows]
 
 
 class Bounded:
     """`components` with each parameter truncated to `bounds`, on the mixture's own scale.
 
     A component loses weight by as much as it lies further outside than it did in the prior, so a solution outside
-    the bounds gives way to one inside. Arrays have shape (L, M, n).
+    the bounds gives way to one inside.
+
+    Arrays have shape (L, M, n), after an axis for the two bounds where these differ. They are in single precision,
+    which serves however narrow a posterior is, because positions are measured from an `anchor` within it.
     """
 
     def __init__(self, components: Components, bounds: Bounds) -> None:
         self.components, self._bounds = components, bounds
-        self.low, self.high = bounds.low[:, None, None], bounds.high[:, None, None]
-        self.stds = np.maximum(components.stds(), _SMALLEST_STD)
+        ends = bounds.ends[..., None]
+        self.anchor = averaged(components.weights, components.means).clip(*ends)
+        self._ends = (ends - self.anchor).astype(np.float32)
+        self._stds = components.stds()
+        low, high = self._ends[:, :, None]
+        with np.errstate(over="ignore"):
+            means = (components.means - self.anchor[:, None]).astype(np.float32)
         # From further out, the little that reaches the bounds would be lost in rounding.
-        self.means = np.clip(components.means, self.low - _FAR * self.stds, self.high + _FAR * self.stds)
-        self.start, self.end = (self.low - self.means) / self.stds, (self.high - self.means) / self.stds
-        self.below, self._start_density = _tail(self.start)
-        self.above, self._end_density = _tail(-self.end)
-        self.mass = np.maximum(1 - self.below - self.above, 1e-12)
-        prior_mass = np.maximum((1 - bounds.below - bounds.above).prod(axis=0), 1e-100)
-        weights = components.weights * np.maximum(self.mass.prod(axis=0), 1e-100) / prior_mass[components.origins]
+        reach = _FAR * self._stds
+        self._means = np.minimum(np.maximum(means, low - reach, out=means), high + reach, out=means)
+
+        self._depths = np.empty((2, *means.shape), np.float32)  # Of each mean within each bound, in its own stds.
+        np.subtract(means, low, out=self._depths[0])
+        np.subtract(high, means, out=self._depths[1])
+        self._depths /= self._stds
+        self._tails, heights = tail_and_height(self._depths)
+        # With the tails kept apart from the whole numbers, a sliver within the bounds is as precise as any mass.
+        self._beyond = (self._depths < 0).astype(np.float32)
+        self._facing = 1 - 2 * self._beyond
+        self._tails *= self._facing
+        self._mass = (1 - self._beyond[0] - self._beyond[1] - self._tails[0] - self._tails[1]).clip(1e-12, 1)
+
+        weights = components.weights / bounds.masses.take(components.origins)
+        weights *= self._mass.prod(axis=0, dtype=float).clip(1e-100, 1)
         self.inside = weights.sum(axis=0)
-        self.weights = weights / self.inside
-        self.centres, self.variances = self._truncated_moments()
+        self.weights = (weights / self.inside).astype(np.float32)
+        self.centres, self._variances = self._truncated_moments(heights)
 
-    def _truncated_moments(self) -> tuple[Array, Array]:
-        shift = (self._start_density - self._end_density) / self.mass
-        narrowing = (self.end * self._end_density - self.start * self._start_density) / self.mass + shift**2
-        return self.means + self.stds * shift, self.stds**2 * np.maximum(1 - narrowing, 1e-12)
+    def _truncated_moments(self, heights: Array) -> tuple[Array, Array]:
+        heights *= PEAK / self._mass
+        shift = heights[0] - heights[1]
+        heights *= self._depths
+        remaining = 1 - heights[0] - heights[1] - np.square(shift)
+        return self._means + self._stds * shift, np.square(self._stds) * remaining.clip(1e-12, 1)
 
-    def component_moments(self, scales: Scales) -> tuple[Array, Array]:
-        """Mean and variance of each component in the user's units."""
-        width = scales.width[:, None, None]
-        means, variances = scales.centre[:, None, None] + width * self.centres, width**2 * self.variances
-        for i in np.flatnonzero(scales.bent):  # By quadrature.
-            start, end = np.maximum(self.start[i], -_FAR - 1), np.minimum(self.end[i], _FAR + 1)
-            scores = start + (end - start) * (_NODES[:, None, None] + 1) / 2
-            weights = _NODE_WEIGHTS[:, None, None] * _density(scores)
-            weights /= weights.sum(axis=0)
-            values = scales.take(np.array([i])).backward(self.means[i] + self.stds[i] * scores)
-            means[i] = (weights * values).sum(axis=0)
-            variances[i] = (weights * (values - means[i]) ** 2).sum(axis=0)
-        return means, variances
+    def moments(self, scales: Scales) -> Moments:
+        origin, means, variances = scales.backward(self.anchor.T).T, self.centres, self._variances
+        if scales.bent.any():
+            means, variances = means.astype(float), variances.astype(float)
+        for i in np.flatnonzero(scales.bent).tolist():
+            mean, variance = self._bent_moments(i, scales.take(np.array([i])))
+            means[i], variances[i] = (mean - origin[i]) / scales.width[i], variance / scales.width[i] ** 2
+        return Moments(origin, scales.width[:, None], means, variances)
 
-    def quantiles(self, levels: Array) -> Array:
-        """Shape (len(levels), L, n). Newton's method on normal scores, which takes one step for one Gaussian."""
-        mean, variance = pooled(self.weights, self.centres, self.variances)
-        shares = self.weights / self.mass
-        offset = np.einsum("lmn,lmn->ln", shares, self.below).ravel()
-        means, sharpness, shares = (
-            a.transpose(1, 0, 2).reshape(len(self.weights), -1) for a in (self.means, 1 / self.stds, shares)
+    def _bent_moments(self, i: int, scale: Scales) -> tuple[Array, Array]:
+        """Of parameter `i` in the user's units, by quadrature."""
+        start, end = (_INWARDS * -np.minimum(self._depths[:, i], _FAR + 1)).astype(float)
+        middle, radius = (start + end) / 2, (end - start) / 2
+        means, stds = self.anchor[i] + self._means[i], self._stds[i].astype(float)
+        typical = scale.backward(self.anchor[i] + self.centres[i])
+        total, first, second = np.zeros((3, *means.shape))
+        for node, node_weight in zip(_NODES, _NODE_WEIGHTS, strict=True):
+            scores = middle + node * radius
+            offsets = scale.backward(means + stds * scores) - typical
+            terms = node_weight * np.exp(-0.5 * scores**2)
+            total += terms
+            terms *= offsets
+            first += terms
+            second += terms * offsets
+        return typical + first / total, np.maximum(second / total - (first / total) ** 2, 0)
+
+    def interval(self, tail: float) -> Array:
+        """The points that leave `tail` of each posterior below and above them, shape (2, L, n).
+
+        The upper one is found as the lower one of the mirror image, so that both rest on small, precise tails.
+        """
+        level = self._levels(tail)
+        mean, variance = pooled(self.weights, self.centres, self._variances)
+        mean, std = _INWARDS * mean, np.sqrt(variance)
+        odds = np.sqrt(level / (1 - level))  # Cantelli's inequality brackets any quantile.
+        shares = self.weights / self._mass
+        curves = Curves(*np.empty((3, len(self.weights), *level.shape), np.float32))
+        np.multiply(shares, self._facing, out=np.moveaxis(curves.shares, 0, 2))
+        np.multiply(self._means, _INWARDS[..., None], out=np.moveaxis(curves.centres, 0, 2))
+        np.divide(self._facing, self._stds, out=np.moveaxis(curves.sharpness, 0, 2))
+        found = find_quantiles(
+            Curves(*(values.reshape(len(values), -1) for values in curves)),
+            start=np.einsum("lmn,slmn->sln", shares, self._tails).ravel(),
+            level=level.ravel(),
+            guess=self._guesses(tail).ravel(),
+            low=np.maximum(_INWARDS * self._ends, mean - std / odds).ravel(),
+            high=np.minimum(_INWARDS * self._ends[::-1], mean + std * odds).ravel(),
+            std=np.tile(std.ravel(), 2),
         )
-        lowest = np.maximum(self.low[:, 0], (self.means - (_FAR + 2) * self.stds).min(axis=1)).ravel()
-        highest = np.minimum(self.high[:, 0], (self.means + (_FAR + 2) * self.stds).max(axis=1)).ravel()
-        # Gaussians thin out towards a bound where the prior doesn't. Some of what the fit spilt belongs at the bound.
-        origins = self.components.origins
-        at_low, at_high = (
-            _SPILL_KEPT * np.einsum("mn,lmn->ln", self.weights, np.minimum(now, fitted.take(origins, axis=1))).ravel()
-            for now, fitted in ((self.below, self._bounds.below), (self.above, self._bounds.above))
-        )
-        found = []
-        for level in levels:
-            score = ndtri(np.clip((level - at_low) / (1 - at_low - at_high), level / 4, 1 - (1 - level) / 4))
-            guess = mean.ravel() + score * np.sqrt(variance).ravel()
-            found.append(_find_quantile(score, guess, lowest, highest, offset, means, sharpness, shares))
-        return np.reshape(found, (len(levels), *mean.shape))
+        return self.anchor + _INWARDS * found.reshape(level.shape)
+
+    def _levels(self, tail: float) -> Array:
+        """Gaussians thin out towards a bound where the prior doesn't. Some of what the fit spilt belongs there."""
+        spills = self._bounds.spills.take(self.components.origins, axis=2)
+        at_bound = _SPILL_KEPT * averaged(self.weights, np.minimum(spills, self._beyond + self._tails, out=spills))
+        return ((tail - at_bound) / (1 - at_bound[0] - at_bound[1])).clip(tail / 4, 1 - (1 - tail) / 4)
+
+    def _guesses(self, tail: float) -> Array:
+        """The first point, going inwards, where one component alone would fill the tail."""
+        needed = tail / self.weights.clip(tail / 2, 1)
+        scores = rough_quantile(needed.clip(0, 0.99)) + (needed > 1) * np.float32(1e9)
+        reach = np.sqrt(self._variances) * scores
+        return np.array([(reach + self.centres).min(axis=1), (reach - self.centres).min(axis=1)])
 
     def sample(self, n_draws: int, rng: Generator, *, flattening: float = 1.0) -> Array:
         """Shape (n, n_draws, L). With `flattening` below 1, light components get more than their share."""
-        n_parameters, _, n_rows = self.means.shape
+        n_parameters, _, n_rows = self._means.shape
         chosen = rng.permuted(resample(self.weights.T**flattening, n_draws, rng), axis=1).ravel()
         rows = np.repeat(np.arange(n_rows), n_draws)
-        roots = np.linalg.cholesky(self.components.covariances.T + _SMALLEST_STD**2 * np.eye(n_parameters))
-        low, high = self.low.ravel(), self.high.ravel()
+        means = (self.anchor[:, None] + self._means).T
+        roots = np.linalg.cholesky(self.components.covariances().T + SMALLEST_STD**2 * np.eye(n_parameters))
+        low, high = self._bounds.ends
         draws, left = np.empty((len(rows), n_parameters)), np.arange(len(rows))
         for _ in range(_MAX_REDRAWS):
             at = rows[left], chosen[left]
-            draws[left] = self.means.T[at]
+            draws[left] = means[at]
             for j in range(n_parameters):
                 draws[left] += roots[..., j][at] * rng.standard_normal((len(left), 1))
             left = left[((draws[left] < low) | (draws[left] > high)).any(axis=1)]
         # What lies mostly outside is drawn one parameter at a time.
         at = rows[left], chosen[left]
-        levels = self.below.T[at] + self.mass.T[at] * rng.random((len(left), n_parameters))
-        draws[left] = self.means.T[at] + self.stds.T[at] * ndtri(levels)
+        below, above = ndtr(-self._depths.T[at].astype(float)).transpose(2, 0, 1)
+        levels = below + (1 - below - above) * rng.random((len(left), n_parameters))
+        draws[left] = means[at] + self._stds.T[at] * ndtri(levels)
         return np.clip(draws, low, high).reshape(n_rows, n_draws, n_parameters)
-
-
-def pooled(weights: Array, means: Array, variances: Array) -> tuple[Array, Array]:
-    """Mean and variance, shape (L, n), of mixtures with `weights` (M, n) and moments (L, M, n)."""
-    mean = np.einsum("mn,lmn->ln", weights, means)
-    return mean, np.einsum("mn,lmn->ln", weights, variances + (means - mean[:, None]) ** 2)
-
-
-def resample(weights: Array, n_draws: int, rng: Generator) -> Indices:
-    """For each row of `weights`, `n_draws` sorted positions, each as near to its share as whole numbers allow."""
-    reached = np.cumsum(weights, axis=1)
-    counts = np.diff(np.floor(reached / reached[:, -1:] * n_draws + rng.random((len(weights), 1))), prepend=0)
-    return np.repeat(np.arange(weights.size) % weights.shape[1], counts.astype(int).ravel()).reshape(-1, n_draws)
-
-
-def _find_quantile(score: Array, guess: Array, low: Array, high: Array, offset: Array, *mixture: Array) -> Array:
-    """Solves cdf = ndtr(score) for each column, halving the bracket wherever Newton's step would leave it."""
-    found, left = np.empty(len(guess)), np.arange(len(guess))
-    for _ in range(_MAX_STEPS):
-        guess = np.where((guess > low) & (guess < high), guess, (low + high) / 2)
-        means, sharpness, shares = mixture
-        masses, densities = _quick_normal((guess - means) * sharpness)
-        reached = ndtri(np.clip(np.einsum("mn,mn->n", shares, masses) - offset, 1e-15, 1 - 1e-15))
-        slope = np.einsum("mn,mn,mn->n", shares, sharpness, densities) / _density(reached)
-        low, high = np.where(reached < score, guess, low), np.where(reached < score, high, guess)
-        guess = guess + (score - reached) / np.maximum(slope, 1e-100)
-        found[left] = np.clip(guess, low, high)
-        unsettled = np.flatnonzero(np.abs(score - reached) > _TOLERANCE)
-        if not len(unsettled):
-            break
-        left = left[unsettled]
-        score, guess, low, high, offset = (values[unsettled] for values in (score, guess, low, high, offset))
-        mixture = tuple(values.take(unsettled, axis=1) for values in mixture)
-    return found
-
-
-def _quick_normal(scores: Array) -> tuple[Array, Array]:
-    """The normal distribution function to within 1e-7, and its density, in under half of SciPy's time.
-
-    Abramowitz and Stegun's formula 26.2.17.
-    """
-    density = _density(scores)
-    t = 1 / (1 + 0.2316419 * np.abs(scores))
-    tail = 1.330274429 * t
-    for coefficient in (-1.821255978, 1.781477937, -0.356563782, 0.319381530):
-        tail += coefficient
-        tail *= t
-    tail *= density
-    return 0.5 + np.copysign(0.5 - tail, scores), density
-
-
-def _tail(scores: Array) -> tuple[Array, Array]:
-    """The normal distribution function and density, computed only where they aren't as good as 0."""
-    near: Mask = scores > -_FAR
-    mass, density = np.zeros((2, *scores.shape))
-    scores = scores[near]
-    mass[near], density[near] = ndtr(scores), _density(scores)
-    return mass, density
-
-
-def _density(scores: Array) -> Array:
-    return np.exp(-0.5 * np.minimum(scores * scores, 200)) * (2 * np.pi) ** -0.5

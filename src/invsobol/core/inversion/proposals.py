@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy.special import gammaln
 
 from invsobol.core.arrays import Array
-from invsobol.core.inversion.bounded import resample
+from invsobol.core.inversion.weighted import resample
 
 _DEGREES = 7  # Tails heavier than the posterior's keep the weights bounded.
 _EM_STEPS = 4

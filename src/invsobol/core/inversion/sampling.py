@@ -11,11 +11,11 @@ import numpy as np
 from numpy.random import Generator
 
 from invsobol.core.arrays import Array, Indices
-from invsobol.core.inversion.bounded import resample
 from invsobol.core.inversion.optima import Likelihood, Optima, climb
 from invsobol.core.inversion.proposals import Proposal
-from invsobol.core.inversion.solutions import link
+from invsobol.core.inversion.solutions import Ellipsoids, link
 from invsobol.core.inversion.space import Space
+from invsobol.core.inversion.weighted import resample
 
 N_GUESSES = 256
 _N_COMPONENTS = 8
@@ -117,7 +117,9 @@ def _around(optima: Optima, space: Space) -> Proposal:
 
 
 def _labels(mixture: Proposal, points: Array) -> Indices:
-    labels = link(mixture.weights.T, mixture.means.T, mixture.covariances.T).T
+    covariances = mixture.covariances.T.reshape(points.shape[1], points.shape[1], -1)
+    components = Ellipsoids(mixture.weights.T, mixture.means.T, lambda cells: covariances.take(cells, axis=2))
+    labels = link(components, np.arange(len(points))).T
     densities = np.where(labels[..., None] < 0, -np.inf, mixture.component_log_densities(points))
     return np.take_along_axis(labels, densities.argmax(axis=1), axis=1)
 

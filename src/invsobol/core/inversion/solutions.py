@@ -1,12 +1,13 @@
 """Separate solutions: sets of mixture components that overlap among themselves, but not with the others."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from invsobol.core.arrays import Array, Indices
-from invsobol.core.inversion.bounded import pooled
-from invsobol.core.inversion.components import eliminate, true_cells
+from invsobol.core.arrays import Array, Indices, Mask
+from invsobol.core.inversion.batched import concatenated, eliminate, true_cells
+from invsobol.core.inversion.weighted import pooled
 
 _APART = 10.0  # Two equal Gaussians are then 4.5 standard deviations apart, with a sixth of the density between.
 _SLIGHT = 0.01  # Of the heaviest component's weight. A lighter one neither makes nor joins solutions.
@@ -23,32 +24,67 @@ class Solutions(NamedTuple):
     means: Array  # (S, L)
     stds: Array  # (S, L)
 
+    @classmethod
+    def join(cls, parts: Sequence["Solutions"]) -> "Solutions":
+        """In the order of the rows."""
+        fields = concatenated(parts, axis=0)
+        by_row = np.argsort(fields[0], kind="stable")
+        return cls(*(field[by_row] for field in fields))
 
-def link(weights: Array, means: Array, covariances: Array) -> Indices:
-    """The number of the solution that each component belongs to, or -1. Shapes are those of `Components`.
+    def renumbered(self, rows: Indices) -> "Solutions":
+        return self._replace(rows=rows[self.rows])
+
+
+class Ellipsoids(NamedTuple):
+    """The components of n mixtures. A cell is a position in the flattened (M, n)."""
+
+    weights: Array  # (M, n)
+    means: Array  # (L, M, n)
+    covariances_at: Callable[[Indices], Array]  # Of P cells, shape (L, L, P). Few are ever asked for.
+
+    def overlap(self, first: Indices, second: Indices) -> Mask:
+        """Of pairs of cells."""
+        means = self.means.reshape(len(self.means), -1)
+        covariances = self.covariances_at(first)
+        system = np.empty((len(means) + 1, len(means), len(first)), covariances.dtype)
+        np.add(covariances, self.covariances_at(second), out=system[:-1])
+        np.einsum("iip->ip", system[:-1])[:] += _JITTER
+        system[-1] = means.take(first, axis=1) - means.take(second, axis=1)
+        eliminate(system)
+        return np.einsum("lp,lp->p", system[-1], system[-1]) < _APART
+
+
+def doubtful_rows(components: Ellipsoids, heaviest: Indices) -> Indices:
+    """The mixtures in which enough lies apart from the `heaviest` cell to make a second solution. Usually few."""
+    weights = components.weights
+    others = weights > _SLIGHT * weights.take(heaviest)
+    others.put(heaviest, False)
+    others &= (weights * others).sum(axis=0) >= _SMALLEST_SOLUTION
+    members, rows = true_cells(others)
+    cells = members * len(heaviest) + rows
+    apart = ~components.overlap(heaviest.take(rows), cells)
+    return np.flatnonzero(np.bincount(rows, weights.take(cells) * apart) >= _SMALLEST_SOLUTION)
+
+
+def link(components: Ellipsoids, rows: Indices) -> Indices:
+    """The number of the solution that each component of some `rows` belongs to, or -1. Shape (M, len(rows)).
 
     A solution grows from its heaviest component through overlaps, so that a long ridge is one solution.
     """
+    weights, n_mixtures = components.weights.take(rows, axis=1), components.weights.shape[1]
     labels = np.full(weights.shape, -1)
     waiting = weights > _SLIGHT * weights.max(axis=0)
     frontier = np.zeros(weights.shape, dtype=bool)  # In a solution, with neighbours not yet looked for.
-    latest = np.full(weights.shape[1], -1)
-    while len(rows := np.flatnonzero(waiting.any(axis=0))):
-        growing = frontier[:, rows].any(axis=0)
-        latest[rows] += ~growing
-        source = (weights[:, rows] * np.where(growing, frontier[:, rows], waiting[:, rows])).argmax(axis=0)
-        labels[source, rows], waiting[source, rows], frontier[source, rows] = latest[rows], False, False
-        others, at = true_cells(waiting[:, rows])
-        source, rows = source[at], rows[at]
-        system = np.empty((len(means) + 1, len(means), len(rows)))
-        system[:-1] = (
-            covariances[..., source, rows] + covariances[..., others, rows] + _JITTER * np.eye(len(means))[..., None]
-        )
-        system[-1] = means[:, source, rows] - means[:, others, rows]
-        eliminate(system)
-        near = np.einsum("lp,lp->p", system[-1], system[-1]) < _APART
-        others, rows = others[near], rows[near]
-        labels[others, rows], waiting[others, rows], frontier[others, rows] = latest[rows], False, True
+    latest = np.full(len(rows), -1)
+    while len(at := np.flatnonzero(waiting.any(axis=0))):
+        growing = frontier.any(axis=0)
+        latest += ~growing
+        sources = (weights * (frontier | (waiting & ~growing))).argmax(axis=0)
+        labels[sources[at], at], waiting[sources[at], at], frontier[sources[at], at] = latest[at], False, False
+        others, at = true_cells(waiting)
+        near = components.overlap(sources[at] * n_mixtures + rows[at], others * n_mixtures + rows[at])
+        others, at = others[near], at[near]
+        labels[others, at], waiting[others, at], frontier[others, at] = latest[at], False, True
     return labels
 
 
