@@ -9,7 +9,7 @@ from lookup import covers, estimates, explained, rows, runs_of
 from pytest import approx
 from scipy import stats
 
-from invsobol import Noise, Runs, analyze, fit, simulate
+from invsobol import Noise, Runs, analyze, cross_fit, fit, simulate
 from invsobol.models import analytic, hapke
 
 N = 16384
@@ -157,6 +157,25 @@ def test_text_and_constant_columns_in_sets(rng):
         assert estimates(table, "direct", kind) == near([2 / 3, 1 / 3, 0], 0.03)
 
 
+def test_sets_of_only_constant_measurements(rng):
+    runs = runs_of(rng.normal(size=(2, 200)), y1=np.ones(200), y2=np.zeros(200))
+    with pytest.warns(UserWarning, match="Constant"):
+        table = analyze(runs, kinds=SET_KINDS)
+    for kind in SET_KINDS:
+        assert set(estimates(table, "inverse", kind)) == {0}
+        assert rows(table, "direct", kind).estimate.isna().tolist()[-2:] == [True, True]
+
+
+def test_a_kind_is_the_same_whatever_else_is_asked_for(rng):
+    u = rng.random((3, 1000))
+    runs = runs_of(u, y1=u[0] * u[1], y2=np.exp(3 * u[1] + u[2]))
+    fits = cross_fit(runs, fit(runs, n_components=4, noise=Noise(std=0.05)))
+    together = analyze(runs, kinds=["first_order", *SET_KINDS], surrogate=fits).query("target != 'all'")
+    for kind, expected in together.groupby("kind"):
+        alone = analyze(runs, kinds=kind, surrogate=fits).query("target != 'all'")
+        pd.testing.assert_frame_equal(alone.reset_index(drop=True), expected.reset_index(drop=True))
+
+
 def test_default_study_all_geometries(request):
     geometries = pd.read_csv(request.config.rootpath / "workflow/resources/geometries.csv")
     prior = {name: stats.uniform(0, top) for name, top in {"omega": 1, "theta_bar": 30, "b": 1, "c": 1}.items()}
@@ -176,6 +195,7 @@ def test_default_study_all_geometries(request):
         ({"groups": {"g": ["x9"]}}, "'x9' is unknown"),
         ({"groups": {"all": ["x1"]}}, "already taken"),
         ({"kinds": "shapley", "groups": {"g": ["y1", "y2"], "h": ["y2"]}}, "'g' and 'h' overlap"),
+        ({"surrogate": "fit.npz"}, "surrogate must be what `fit`"),
         ({"kinds": "structural"}, "up to 20 columns.*`among`"),
     ],
 )

@@ -8,7 +8,7 @@ import pandas as pd
 from invsobol.checks import listing
 from invsobol.core.arrays import Array, Indices
 from invsobol.core.design import N_SCRAMBLES, sobol_points
-from invsobol.core.emulator import Polynomials, emulate
+from invsobol.core.emulator import Emulator, Polynomials
 from invsobol.core.sampling import Sampling
 from invsobol.core.scales import Scales
 from invsobol.encoding import Encoding
@@ -51,7 +51,7 @@ def emulation_of(runs: Runs, encoding: Encoding, sampling: Sampling) -> Emulatio
     predicted, errors = _predict(Polynomials.of(list(parameters.values())), y, sampling.blocks[order] % N_SCRAMBLES)
 
     columns = {name: (values[:n_runs], values) for name, values in parameters.items()}
-    columns |= {names[d]: (y[:, d], predicted[d]) for d in np.flatnonzero(errors < _LARGEST_ERROR)}
+    columns |= {names[d]: (y[:, d], values) for d, values in predicted.items()}
     back = np.argsort(order)
     return Emulation(
         sample={name: emulated[n_runs:] for name, (_, emulated) in columns.items()},
@@ -71,27 +71,33 @@ def _check_same_law(parameters: dict[str, Array], n_runs: int, n_draws: int) -> 
         raise ValueError(f"The runs weren't drawn from this prior: they differ in {listing(odd)}. Leave the prior out.")
 
 
-def _predict(polynomials: Polynomials, y: Array, blocks: Indices) -> tuple[Array, Array]:
-    """Shape (measurements, rows), and each measurement's error as a share of its variance.
+def _predict(polynomials: Polynomials, y: Array, blocks: Indices) -> tuple[dict[int, Array], Array]:
+    """Every row of the measurements that are emulated well, and each one's error as a share of its variance.
 
     A skewed measurement is emulated both as it is and reshaped, and the better of the two is kept.
     """
     plain = Scales.standardising(y)
     bent = plain.unskewed(y, extremes=(y.min(axis=0), y.max(axis=0)), logarithmic=np.zeros(y.shape[1], dtype=bool))
-    owners = np.concatenate([np.arange(y.shape[1]), np.flatnonzero(bent.bent)])
-    forms = [plain if i < y.shape[1] else bent for i in range(len(owners))]
-    scaled = np.hstack([plain.forward(y), bent.forward(y)[:, bent.bent]])
-    emulated = emulate(polynomials, scaled, blocks)
+    owners = np.concatenate([np.arange(y.shape[1]), np.flatnonzero(bent.bent)])  # The measurement of each response.
+    responses = np.hstack([plain.forward(y), bent.forward(y)[:, bent.bent]])
+    emulator = Emulator.fit(polynomials, responses, blocks)
 
-    predicted, errors = np.empty((y.shape[1], len(emulated))), np.full(y.shape[1], np.inf)
-    for d, scales, response, column in zip(owners[:, None], forms, scaled.T, emulated.T, strict=True):
-        margin = np.ptp(response) / 2
-        values = scales.take(d).backward(column.clip(response.min() - margin, response.max() + margin))
-        # On both scales, since the direct index weighs large values and the inverse one small values too.
-        error = max(
-            np.mean(np.diff(each.take(d).forward(np.stack([values[: len(y)], *y.T[d]])), axis=0) ** 2)
-            for each in (plain, bent)
+    def in_units(i: int, emulated: Array) -> Array:
+        low, high = responses[:, i].min(), responses[:, i].max()
+        margin = (high - low) / 2
+        return (
+            (plain if i < y.shape[1] else bent).take(owners[[i]]).backward(emulated.clip(low - margin, high + margin))
         )
+
+    best, errors = np.zeros(y.shape[1], dtype=np.intp), np.full(y.shape[1], np.inf)
+    for i, d in enumerate(owners):
+        twins = np.stack([in_units(i, emulator.at_runs[i]), y[:, d]])
+        # On both scales, since the direct index weighs large values and the inverse one small values too.
+        error = max(np.mean(np.diff(each.take(owners[[i]]).forward(twins), axis=0) ** 2) for each in (plain, bent))
         if error < errors[d]:
-            predicted[d], errors[d] = values, error
-    return predicted, errors
+            best[d], errors[d] = i, error
+    kept = best[errors < _LARGEST_ERROR]
+    predicted = emulator.predict(kept)
+    for i, row in zip(kept, predicted, strict=True):
+        row[:] = in_units(i, row)
+    return dict(zip(owners[kept], predicted, strict=True)), errors

@@ -28,13 +28,14 @@ def first_order(
     confidence: float = 0.95,
     aggregates: Mapping[str, list[str]] | None = None,
     directions: Collection[str] = ("inverse", "direct"),
+    encoding: Encoding | None = None,
 ) -> pd.DataFrame:
     """Columns direction, kind, given, target, estimate, ci_low and ci_high, for every pair in both directions.
 
     `aggregates` names further targets, each made of the columns listed that lie on the target's side.
     """
     check_confidence(confidence)
-    encoding = Encoding.of(runs)
+    encoding = encoding or Encoding.of(runs)
     runs.check_enough()
     encoding.warn_of_undefined()
     estimator = _Estimator(runs, encoding, as_noise(noise))

@@ -1,7 +1,7 @@
 """Fits a surrogate to runs, chooses its size, and refits it so that every run can be held out."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +24,8 @@ _DEFAULT = Recipe(n_components=1, covariance="auto", transform="auto", add_noise
 _MOST_COMPONENTS, _MOST_QUICK_COMPONENTS = 128, 16
 _COMFORT = 16  # Times the fewest runs that a component needs.
 _MOST_SIZING_RUNS = 65536
+
+Surrogates = Surrogate | Sequence[Surrogate]
 
 
 def fit(
@@ -69,25 +71,36 @@ def fit(
     return surrogate
 
 
-def best_fit(runs: Runs, *, noise: Noise | None, rng: Generator) -> Surrogate:
-    """The default surrogate for scoring sets of columns. It hasn't seen the last fold."""
-    encoding = Encoding.of(runs)
+def fit_or_adopt(
+    runs: Runs,
+    encoding: Encoding,
+    given: Surrogates | None,
+    noise: Noise | None,
+    rng: Generator,
+    *,
+    quick: bool = False,
+) -> list[Surrogate]:
+    """The caller's surrogates, which keep their own noise if `noise` is None, or else a default fit.
+
+    That fit hasn't seen the last fold. A `quick` one is only enough for the paper's first-order values, which rest on
+    pairs of columns.
+    """
     runs.check_enough()
+    if given is not None:
+        surrogates = [each if noise is None else each.with_noise(as_noise(noise)) for each in _as_list(given)]
+        surrogates[0].encoding.check_same_columns(encoding)
+        return surrogates
+    if quick:
+        n_components = int(np.clip(_room(runs, encoding) // _COMFORT, 1, _MOST_QUICK_COMPONENTS))
+        recipe = replace(_DEFAULT, n_components=n_components, covariance="diag", transform="normal")
+        return [fit_recipe(runs.head(_MOST_SIZING_RUNS), encoding, recipe, as_noise(noise), rng)]
     _check_fit(runs.split()[0], encoding, _DEFAULT)
-    return _best_size(runs, encoding, _DEFAULT, as_noise(noise), rng)
+    return [_best_size(runs, encoding, _DEFAULT, as_noise(noise), rng)]
 
 
-def quick_fit(runs: Runs, *, noise: Noise, rng: Generator) -> Surrogate:
-    """Enough for the paper's first-order values, which rest on pairs of columns."""
-    encoding = Encoding.of(runs)
-    n_components = int(np.clip(_room(runs, encoding) // _COMFORT, 1, _MOST_QUICK_COMPONENTS))
-    recipe = replace(_DEFAULT, n_components=n_components, covariance="diag", transform="normal")
-    return fit_recipe(runs.head(_MOST_SIZING_RUNS), encoding, recipe, noise, rng)
-
-
-def cross_fit(runs: Runs, surrogate: Surrogate | Sequence[Surrogate], *, rng: Seed = 0) -> list[Surrogate]:
+def cross_fit(runs: Runs, surrogate: Surrogates, *, rng: Seed = 0) -> list[Surrogate]:
     """`surrogate`, then as many refits of its recipe as it takes for each run to be unseen by one of them."""
-    surrogates = [surrogate] if isinstance(surrogate, Surrogate) else list(surrogate)
+    surrogates = _as_list(surrogate)
     runs.check_enough()
     generator = np.random.default_rng(rng)
     fingerprints = surrogates[0].encoding.fingerprints(runs)
@@ -99,7 +112,6 @@ def cross_fit(runs: Runs, surrogate: Surrogate | Sequence[Surrogate], *, rng: Se
 
 def with_unseen_fold(runs: Runs, surrogates: list[Surrogate], *, rng: Generator) -> tuple[Surrogate, Mask]:
     """One of `surrogates`, or else a refit, and the runs of a fold that it hasn't seen."""
-    runs.check_enough()
     folds = [runs.folds == fold for fold in reversed(range(N_FOLDS))]
     fingerprints = surrogates[0].encoding.fingerprints(runs)
     for surrogate in surrogates:
@@ -107,6 +119,13 @@ def with_unseen_fold(runs: Runs, surrogates: list[Surrogate], *, rng: Generator)
             if not _leaks(fingerprints, fold, [surrogate]):
                 return surrogate, fold
     return _refit(runs.take(~folds[0]), surrogates[0], rng), folds[0]
+
+
+def _as_list(given: Surrogates) -> list[Surrogate]:
+    surrogates = list(given) if isinstance(given, Iterable) else [given]
+    if not surrogates or not all(isinstance(each, Surrogate) for each in surrogates):
+        raise ValueError(f"surrogate must be what `fit` or `cross_fit` returns; got {given!r:.80}.")
+    return surrogates
 
 
 def _leaks(fingerprints: Keys, fold: Mask, surrogates: list[Surrogate]) -> bool:

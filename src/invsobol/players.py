@@ -9,7 +9,8 @@ from invsobol.checks import known_names
 from invsobol.encoding import Encoding
 from invsobol.runs import ALL
 
-KINDS = ("first_order", "group", "second_order", "total", "shapley", "structural", "correlated")
+PARTS = ("structural", "correlated")  # Of the generalized first-order index.
+KINDS = ("first_order", "group", "second_order", "total", "shapley", *PARTS)
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Players:
         for kind in (kind for kind in kinds if kind != "group"):
             for direction in directions:
                 players = self.for_kind(kind, direction)
-                by_column = kind in ("structural", "correlated")
+                by_column = kind in PARTS
                 count = sum(map(len, players.values())) if by_column else len(players)
                 if count > limits.MAX_PLAYERS[kind]:
                     raise ValueError(

@@ -1,16 +1,16 @@
 """Sets of labelled columns, scored both on held-out runs and on the surrogate's own draws."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
 
-from invsobol.core.arrays import Array
+from invsobol.core.arrays import Array, Indices, Mask
 from invsobol.core.hashing import scatter
 from invsobol.core.sampling import Sampling
 from invsobol.core.set_function import Predictor, SetFunction, margin_of_error
-from invsobol.noise import Noise, as_noise
+from invsobol.noise import Noise
 from invsobol.runs import N_FOLDS, Runs
 from invsobol.surrogate import Surrogate
 from invsobol.tables import aggregate_weights
@@ -21,27 +21,36 @@ _MOST_SCORED_RUNS = 65536  # Scores then have errors near 0.002, far below what 
 _MOST_SCORED_VALUES = 2**23
 _FEWEST_SCORED_RUNS = 2048
 
-Surrogates = Surrogate | Sequence[Surrogate]
 
+@dataclass(frozen=True)
+class ScoredRuns:
+    """The runs to score on, each dealt to the first surrogate that hasn't seen it."""
 
-def as_list(surrogate: Surrogates, noise: Noise | None) -> list[Surrogate]:
-    """With `noise` in force. If it is None, they keep the noise that they were fitted with."""
-    surrogates = [surrogate] if isinstance(surrogate, Surrogate) else list(surrogate)
-    return [each if noise is None else each.with_noise(as_noise(noise)) for each in surrogates]
+    runs: Runs
+    rows: list[Indices]  # For each surrogate.
+    sampling: Sampling
 
+    @classmethod
+    def of(
+        cls, runs: Runs, surrogates: list[Surrogate], *, among: Mask | None = None, most: int = _MOST_SCORED_RUNS
+    ) -> "ScoredRuns":
+        order = runs.shuffled_rows()
+        runs = runs.take((order if among is None else order[among[order]])[: _affordable(most, surrogates[0])])
+        # A lone surrogate gets them all, so nothing need be looked up.
+        seen = [each.has_seen(runs) for each in surrogates] if surrogates[1:] else [np.zeros(len(runs), dtype=bool)]
+        scorer, draws = np.argmin(seen, axis=0), runs.draws()
+        # A block stays within one fold, so that it needs only one surrogate.
+        labels = runs.folds + N_FOLDS * (scatter(draws) % _BLOCKS_PER_FOLD).astype(int)
+        sampling = Sampling.in_blocks(np.unique(labels, return_inverse=True)[1], draws)
+        return cls(runs, [np.flatnonzero(scorer == i) for i in range(len(surrogates))], sampling)
 
-def held_out(runs: Runs, surrogates: list[Surrogate], noise: Noise, rng: Generator) -> SetFunction:
-    """Each run is scored by the first surrogate that hasn't seen it. The target is still to be set."""
-    runs = runs.take(runs.shuffled_rows()[: _affordable(_MOST_SCORED_RUNS, surrogates[0])])
-    scorer = np.argmin([each.has_seen(runs) for each in surrogates], axis=0)
-    predictors = [
-        Predictor(each.joint(), each.scales, np.flatnonzero(scorer == i)) for i, each in enumerate(surrogates)
-    ]
-    draws = runs.draws()
-    # A block stays within one fold, so that it needs only one surrogate.
-    blocks = np.unique(runs.folds + N_FOLDS * (scatter(draws) % _BLOCKS_PER_FOLD).astype(int), return_inverse=True)[1]
-    values = surrogates[0].encoding.matrix(runs.with_noise(noise, rng=rng))
-    return SetFunction(values, predictors, Sampling.in_blocks(blocks, draws), np.arange(0))
+    def set_function(self, surrogates: list[Surrogate], noise: Noise, rng: Generator) -> SetFunction:
+        """For the same fits, at any noise. The target is still to be set."""
+        predictors = [
+            Predictor(each.joint(), each.scales, rows) for each, rows in zip(surrogates, self.rows, strict=True)
+        ]
+        values = surrogates[0].encoding.matrix(self.runs.with_noise(noise, rng=rng))
+        return SetFunction(values, predictors, self.sampling, np.arange(0))
 
 
 def own_draws(surrogate: Surrogate, rng: Generator) -> SetFunction:

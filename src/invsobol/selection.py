@@ -13,11 +13,11 @@ from invsobol.core.arrays import Array, Seed
 from invsobol.core.search import Choice, Search
 from invsobol.core.threads import task_threads
 from invsobol.encoding import Encoding
-from invsobol.fitting import best_fit, with_unseen_fold
+from invsobol.fitting import Surrogates, fit_or_adopt, with_unseen_fold
 from invsobol.noise import Noise
-from invsobol.progress import with_progress
+from invsobol.progress import progress
 from invsobol.runs import Runs
-from invsobol.scoring import Scorer, Surrogates, as_list, held_out, own_draws
+from invsobol.scoring import ScoredRuns, Scorer, own_draws
 
 _MOST_CHOOSING_RUNS = 8192
 _RANKING_RUNS = 2048
@@ -55,24 +55,24 @@ def select(
     _check_size(n_measurements, budget, prices)
 
     generator = np.random.default_rng(rng)
-    fits = [best_fit(runs, noise=noise, rng=generator)] if surrogate is None else as_list(surrogate, noise)
-    fits[0].encoding.check_same_columns(encoding)
-    fitted, unseen = with_unseen_fold(runs, fits, rng=generator)
-    choosing = held_out(runs.take(~unseen).head(_MOST_CHOOSING_RUNS), [fitted], fitted.noise, generator)
-    choosing = replace(choosing, target=fitted.encoding.columns(targets))
+    fitted, unseen = with_unseen_fold(runs, fit_or_adopt(runs, encoding, surrogate, noise, generator), rng=generator)
+    seen_runs = ScoredRuns.of(runs, [fitted], among=~unseen, most=_MOST_CHOOSING_RUNS)
+    choosing = replace(
+        seen_runs.set_function([fitted], fitted.noise, generator), target=fitted.encoding.columns(targets)
+    )
 
-    def score(choice: Choice, n_runs: int, already: Sequence[str] = made) -> float:
-        given = fitted.encoding.columns([*already, *(pool[i] for i in choice)])
-        return choosing(given, np.arange(n_runs)).sum(axis=0).mean()
+    def score(choices: list[Choice], n_runs: int, already: Sequence[str] = made) -> Array:
+        sets = [fitted.encoding.columns([*already, *(pool[i] for i in choice)]) for choice in choices]
+        scores = progress(choosing.each(sets, np.arange(n_runs)), "Selecting", total=len(sets))
+        return np.array([each.sum(axis=0).mean() for each in scores])
 
     with task_threads():  # Each score is too small a task to gain from threads, whether ours or those of BLAS.
-        map_tasks = with_progress(map, "Selecting")
-        search = Search(score, len(choosing.values), prices, budget or np.inf, n_measurements, map_tasks)
+        search = Search(score, len(choosing.values), prices, budget or np.inf, n_measurements)
         chosen = list(search.best())
-        alone = map_tasks(lambda i: score((i,), min(_RANKING_RUNS, search.n_runs), ()), range(len(pool)))
-        ranked = np.argsort(-np.array(list(alone)), kind="stable")[: len(chosen)]
+        alone = score([(i,) for i in range(len(pool))], min(_RANKING_RUNS, search.n_runs), ())
+        ranked = np.argsort(-alone, kind="stable")[: len(chosen)]
 
-    scoring = held_out(runs.take(unseen), [fitted], fitted.noise, generator)
+    scoring = ScoredRuns.of(runs, [fitted], among=unseen).set_function([fitted], fitted.noise, generator)
     scorer = Scorer(scoring, own_draws(fitted, generator), fitted, targets, confidence=confidence)
     steps = np.arange(0 if made or not chosen else 1, len(chosen) + 1)
     names, ranked_names = ([", ".join(made), *(pool[i] for i in order)] for order in (chosen, ranked))

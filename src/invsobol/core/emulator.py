@@ -64,27 +64,36 @@ class Polynomials:
         ]
 
 
-def emulate(polynomials: Polynomials, responses: Array, blocks: Indices) -> Array:
-    """Predictions for every row of `polynomials`, whose first rows are the runs that gave `responses`.
+@dataclass(frozen=True)
+class Emulator:
+    polynomials: Polynomials
+    terms: list[Term]
+    coefficients: Array  # (responses, terms): the mean of the blocks' fits.
+    at_runs: Array  # (responses, runs): each block is predicted by a fit to the others, as if it lay elsewhere.
 
-    Each block of runs is predicted by a fit to the others, so that its errors are like those elsewhere. The remaining
-    rows get the mean of these fits.
-    """
-    n_runs, n_rows = len(responses), len(polynomials.positions[0])
-    terms = _choose_terms(polynomials, responses[:_SEARCH_RUNS], min(_MOST_TERMS, n_runs // _RUNS_PER_TERM))
-    members = [np.flatnonzero(blocks == block) for block in np.unique(blocks)]
-    values = [polynomials.evaluate(terms, rows) for rows in members]
-    grams = np.array([each @ each.T for each in values])
-    projections = np.array([each @ responses[rows] for each, rows in zip(values, members, strict=True)])
-    fits = _least_squares(grams.sum(axis=0) - grams, projections.sum(axis=0) - projections)
+    @classmethod
+    def fit(cls, polynomials: Polynomials, responses: Array, blocks: Indices) -> "Emulator":
+        """The first rows of `polynomials` are the runs that gave `responses`."""
+        terms = _choose_terms(polynomials, responses[:_SEARCH_RUNS], min(_MOST_TERMS, len(responses) // _RUNS_PER_TERM))
+        members = [np.flatnonzero(blocks == block) for block in np.unique(blocks)]
+        values = [polynomials.evaluate(terms, rows) for rows in members]
+        grams = np.array([each @ each.T for each in values])
+        projections = np.array([each @ responses[rows] for each, rows in zip(values, members, strict=True)])
+        fits = _least_squares(grams.sum(axis=0) - grams, projections.sum(axis=0) - projections).mT
+        at_runs = np.empty(responses.shape[::-1])
+        for rows, each, coefficients in zip(members, values, fits, strict=True):
+            at_runs[:, rows] = coefficients @ each
+        return cls(polynomials, terms, fits.mean(axis=0), at_runs)
 
-    predicted = np.empty((n_rows, responses.shape[1]))
-    for rows, each, coefficients in zip(members, values, fits, strict=True):
-        predicted[rows] = each.T @ coefficients
-    coefficients = fits.mean(axis=0)
-    for start in range(n_runs, n_rows, _CHUNK):
-        predicted[start : start + _CHUNK] = polynomials.evaluate(terms, slice(start, start + _CHUNK)).T @ coefficients
-    return predicted
+    def predict(self, responses: Indices) -> Array:
+        """Shape (responses, rows), for every row of `polynomials`."""
+        n_runs, n_rows = self.at_runs.shape[1], len(self.polynomials.positions[0])
+        predicted, coefficients = np.empty((len(responses), n_rows)), self.coefficients[responses]
+        predicted[:, :n_runs] = self.at_runs[responses]
+        for start in range(n_runs, n_rows if len(responses) else 0, _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            predicted[:, rows] = coefficients @ self.polynomials.evaluate(self.terms, rows)
+        return predicted
 
 
 def _choose_terms(polynomials: Polynomials, responses: Array, most: int) -> list[Term]:

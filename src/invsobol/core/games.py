@@ -3,9 +3,8 @@
 Each function returns block scores of shape (indices, blocks, targets).
 """
 
-from collections.abc import Sequence
-from functools import partial
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from itertools import chain, combinations
 from math import comb
 
 import numpy as np
@@ -17,6 +16,8 @@ from invsobol.core.threads import Map
 
 MOST_EXACT_PLAYERS = 12
 _MOST_SCORES = 2**24  # Runs times coalitions.
+_SETS_PER_TASK = 64
+_MOST_SUMS_PER_TASK = 2**21
 _MOST_COMPLEMENTS = 6  # Per size. Large coalitions are the dearest to score, and differ the least.
 
 
@@ -24,8 +25,15 @@ def union(players: Sequence[Indices]) -> Indices:
     return np.unique(np.concatenate([np.arange(0), *players]))
 
 
+def scores(v: SetFunction, sets: list[Indices], map_tasks: Map, rows: Indices | None = None) -> Iterator[Array]:
+    """Sets that follow each other go to one task, where they share work."""
+    size = int(np.clip(_MOST_SUMS_PER_TASK // (v.sampling.n_blocks * len(v.target)), 1, _SETS_PER_TASK))
+    tasks = [sets[start : start + size] for start in range(0, len(sets), size)]
+    return chain.from_iterable(map_tasks(lambda task: list(v.each(task, rows)), tasks))
+
+
 def group(v: SetFunction, players: list[Indices], map_tasks: Map) -> Array:
-    return np.array(list(map_tasks(v, players)))
+    return np.array(list(scores(v, players, map_tasks)))
 
 
 def total(v: SetFunction, players: list[Indices], map_tasks: Map) -> Array:
@@ -37,8 +45,9 @@ def total(v: SetFunction, players: list[Indices], map_tasks: Map) -> Array:
 def second_order(v: SetFunction, players: list[Indices], map_tasks: Map) -> Array:
     """v(a, b) - v(a) - v(b) for each pair, in the order of `itertools.combinations`."""
     alone = group(v, players, map_tasks)
+    pairs = [np.concatenate(pair) for pair in combinations(players, 2)]
     first, second = np.triu_indices(len(players), 1)
-    return group(v, [union(pair) for pair in combinations(players, 2)], map_tasks) - alone[first] - alone[second]
+    return group(v, pairs, map_tasks) - alone[first] - alone[second]
 
 
 def shapley(v: SetFunction, players: list[Indices], map_tasks: Map, *, rng: Generator) -> Array:
@@ -46,14 +55,15 @@ def shapley(v: SetFunction, players: list[Indices], map_tasks: Map, *, rng: Gene
     if len(players) > MOST_EXACT_PLAYERS:
         return _sampled_shapley(v, players, map_tasks, rng)
     n = len(players)
-    coalitions = [(number >> np.arange(n)) & 1 > 0 for number in range(1, 2**n)]
-    sets = [union([players[i] for i in np.flatnonzero(members)]) for members in coalitions]
+    coalitions = sorted(each for size in range(n) for each in combinations(range(n), size + 1))
+    sets = [np.concatenate([players[i] for i in coalition]) for coalition in coalitions]
     rows = np.arange(min(len(v.values), _MOST_SCORES // 2**n))
     shares = np.zeros((n, v.sampling.n_blocks, len(v.target)))
-    for members, score in zip(coalitions, map_tasks(partial(v, rows=rows), sets), strict=True):
-        size = members.sum()
-        shares[members] += score / (n * comb(n - 1, size - 1))
-        shares[~members] -= score / (n * max(comb(n - 1, size), 1))
+    for coalition, score in zip(coalitions, scores(v, sets, map_tasks, rows), strict=True):
+        size = len(coalition)
+        weights = np.full(n, -1 / (n * max(comb(n - 1, size), 1)))
+        weights[list(coalition)] = 1 / (n * comb(n - 1, size - 1))
+        shares += weights[:, None, None] * score
     # Where only some runs were scored, the others still set the total.
     shares *= len(v.values) / len(rows)
     sizes = np.abs(shares.sum(axis=1, keepdims=True)) + 1e-300
@@ -67,28 +77,28 @@ def _sampled_shapley(v: SetFunction, players: list[Indices], map_tasks: Map, rng
     complements. Each block of runs makes its own draws, so the spread over blocks holds this sampling error too.
     """
     n, everyone = len(players), union(players)
-    block_rows = [np.flatnonzero(v.sampling.blocks == block) for block in range(v.sampling.n_blocks)]
+    blocks = range(v.sampling.n_blocks)
     shares = np.tile(v(everyone) / n, (n, 1, 1))
-    samples = []
+    samples = []  # For each size: whether its coalitions are the cuts' complements, and the cuts of each block.
     for size in range(1, n):
         few, leave_out = min(size, n - size), size > n / 2
         count = min(n // few, _MOST_COMPLEMENTS) if leave_out else n // few
-        samples.append(
-            (leave_out, np.array([rng.permutation(n)[: count * few].reshape(count, few) for _ in block_rows]))
-        )
+        samples.append((leave_out, np.array([rng.permutation(n)[: count * few].reshape(count, few) for _ in blocks])))
 
-    def worth_of(sample: tuple[bool, Indices]) -> Array:
-        """Shape (blocks, cuts, targets). What a cut adds is what its complement lacks."""
-        leave_out, cuts = sample
-        worth = np.empty((*cuts.shape[:2], len(v.target)))
-        for block, number in np.ndindex(cuts.shape[:2]):
-            columns = union([players[i] for i in cuts[block, number]])
-            worth[block, number] = v(np.setdiff1d(everyone, columns) if leave_out else columns, block_rows[block])[
-                block
-            ]
-        return (worth - worth.mean(axis=1, keepdims=True)) * (-1 if leave_out else 1)
+    def coalition(cut: Indices, leave_out: bool) -> Indices:
+        columns = union([players[i] for i in cut])
+        return np.setdiff1d(everyone, columns) if leave_out else columns
 
-    measured = [(cuts, worth) for (_, cuts), worth in zip(samples, map_tasks(worth_of, samples), strict=True)]
+    def scores_in(block: int) -> list[Array]:
+        sets = [coalition(cut, leave_out) for leave_out, cuts in samples for cut in cuts[block]]
+        return [score[block].copy() for score in v.each(sets, np.flatnonzero(v.sampling.blocks == block))]
+
+    ends = np.cumsum([cuts.shape[1] for _, cuts in samples])
+    by_size = np.split(np.array(list(map_tasks(scores_in, blocks))), ends[:-1], axis=1)
+    measured = [  # What a cut adds is what its complement lacks.
+        (cuts, (worth - worth.mean(axis=1, keepdims=True)) * (-1 if leave_out else 1))
+        for (leave_out, cuts), worth in zip(samples, by_size, strict=True)
+    ]
     rough = sum(_credit(n, cuts, worth) for cuts, worth in measured)
     # A strong player blurs the credit of those that share its cut. The other blocks' shares predict that blur.
     others = np.sum(rough, axis=1, keepdims=True) - rough

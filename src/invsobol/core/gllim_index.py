@@ -4,36 +4,20 @@ import numpy as np
 from numpy.random import Generator
 
 from invsobol.core.arrays import Array, Indices
-from invsobol.core.mixture import Mixture, Regression
+from invsobol.core.mixture import Mixture
+from invsobol.core.regression.expectation import expectation
+from invsobol.core.regression.routes import experts_for
 from invsobol.core.scales import Scales
 
-_BENT_BLOCK = 4096
-_NEGLIGIBLE_WEIGHT = 1e-5
 _REACH = 6.0  # Standard deviations.
 
 
 def expected_values(joint: Mixture, scales: Scales, target: Indices, *, given: Indices, values: Array) -> Array:
     """E[target | given = values] in the user's units (eq. 8), shape (n, T). `values` are on the mixture's scale."""
-    regression = joint.conditional(target, given=given)
-    scales = scales.take(target)
-    if not scales.bent.any():
-        blocks = regression.blocks(values)
-        return scales.backward(np.concatenate([regression.mean(each, regression.weigh(each)[0]) for each in blocks]))
-    starts = range(0, len(values), _BENT_BLOCK)
-    return np.concatenate([_bent_mean(regression, scales, values[start : start + _BENT_BLOCK]) for start in starts])
-
-
-def _bent_mean(regression: Regression, scales: Scales, values: Array) -> Array:
-    """Each component's mean must be taken back to the user's units before averaging, so skip those with no weight."""
-    weights = np.hstack([regression.weigh(block)[0] for block in regression.blocks(values)])
-    weights[weights < _NEGLIGIBLE_WEIGHT] = 0
-    variances = regression.residual.component_variances()
-    total = np.zeros((len(values), variances.shape[1]))
-    for k in np.flatnonzero(weights.any(axis=1)):
-        rows = np.flatnonzero(weights[k])
-        means = values[rows] @ regression.slopes[k].T + regression.residual.means[k]
-        total[rows] += weights[k, rows, None] * scales.mean_of(means, variances[k])
-    return total / weights.sum(axis=0)[:, None]
+    columns = np.empty((joint.means.shape[1], len(values)))
+    columns[given] = values.T
+    (experts,) = experts_for(joint, target, [given], columns, single=False)
+    return expectation(experts, scales.take(target)).T
 
 
 def total_variance(joint: Mixture, scales: Scales, bounds: Array) -> Array:

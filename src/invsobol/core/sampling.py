@@ -53,10 +53,10 @@ class Sampling:
         """Weighted sums, shape (blocks, ...)."""
         return self._by_block @ values
 
-    def block_sums_of(self, rows: Indices, values: Array) -> Array:
-        """As `block_sums`, for some of the runs."""
+    def summing(self, rows: Indices) -> sparse.csc_array:
+        """Shape (blocks, rows). Times the values of those runs, it gives their part of the block sums."""
         entries = (self.weights[rows], self.blocks[rows], np.arange(len(rows) + 1))
-        return sparse.csc_array(entries, shape=(self.n_blocks, len(rows))) @ values
+        return sparse.csc_array(entries, shape=(self.n_blocks, len(rows)))
 
     def block_sums_by_cell(self, values: Array, cells: Indices, n_cells: int) -> Array | sparse.csr_array:
         """Shape (blocks, n_cells). Times a table of f per cell, it gives the block sums of values * f."""

@@ -7,7 +7,6 @@ from itertools import combinations
 import numpy as np
 
 from invsobol.core.arrays import Array
-from invsobol.core.threads import Map
 
 Choice = tuple[int, ...]
 
@@ -19,13 +18,12 @@ _MOST_FOR_PAIRS = 8
 
 @dataclass
 class Search:
-    score: Callable[[Choice, int], float]  # Of a set of candidates, on that many runs.
+    score: Callable[[list[Choice], int], Iterable[float]]  # Of each set of candidates, on that many runs.
     n_runs: int
     costs: Array
     budget: float
     size: int | None  # None adds candidates for as long as they help and the budget lasts.
-    map_tasks: Map = map
-    _scores: dict[tuple[Choice, int], float] = field(default_factory=dict)
+    _scores: dict[tuple[frozenset[int], int], float] = field(default_factory=dict)
     _contenders: set[int] = field(default_factory=set)  # Those that once survived a first heat.
 
     def best(self) -> Choice:
@@ -40,9 +38,10 @@ class Search:
         return ordered
 
     def _score_all(self, choices: list[Choice], n_runs: int) -> Array:
-        keys = [(tuple(sorted(choice)), min(n_runs, self.n_runs)) for choice in choices]
-        new = [key for key in dict.fromkeys(keys) if key not in self._scores]
-        self._scores.update(zip(new, self.map_tasks(lambda key: self.score(*key), new), strict=True))
+        n_runs = min(n_runs, self.n_runs)
+        keys = [(frozenset(choice), n_runs) for choice in choices]
+        if new := {key: choice for key, choice in zip(keys, choices, strict=True) if key not in self._scores}:
+            self._scores.update(zip(new, self.score(list(new.values()), n_runs), strict=True))
         return np.array([self._scores[key] for key in keys])
 
     @property

@@ -5,6 +5,7 @@ which is estimated and taken off. The degree doubles, or a step is added, for as
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import fdtrc, ndtri
@@ -30,6 +31,35 @@ class _Basis:
     inflated: Array  # Per clean cell: the functions' means over the noise, times `inflation`.
 
 
+@dataclass(frozen=True)
+class _Fit:
+    """One target on one basis. The first `n_used` coefficients count, as in the basis."""
+
+    basis: _Basis
+    coefficients: Array
+    fitted: Array  # Per cell.
+    projections: Array  # (blocks, functions)
+    errors: Array  # (blocks, functions): the coefficients' contrasts.
+
+    @cached_property
+    def gain(self) -> float:
+        """What the functions that look ahead would add."""
+        return float(np.sum(self.coefficients[self.basis.n_used :] ** 2)) - self._luck
+
+    @cached_property
+    def gain_is_real(self) -> bool:
+        return _p_value(self.coefficients[self.basis.n_used :], self.errors[:, self.basis.n_used :]) < _SIGNIFICANCE
+
+    @property
+    def unresolved(self) -> float:
+        """What finer detail may add."""
+        return 3 * self.gain if self.gain_is_real else max(self.gain - 1.5 * self._luck, 0)
+
+    @cached_property
+    def _luck(self) -> float:
+        return float(np.sum(self.errors[:, self.basis.n_used :] ** 2))
+
+
 class Smoother:
     """Regresses any number of targets on one `given`."""
 
@@ -45,8 +75,10 @@ class Smoother:
     def estimate(self, target: Target) -> Estimate:
         cells = self.cells
         block_sums = self._sampling.block_sums_by_cell(target.values, cells.of_run, len(cells.tops))
-        fitted, errors, unresolved, p_value = self._refine(block_sums)
-        mean, mean_square = cells.over_noise(fitted), cells.over_noise(fitted**2)
+        fit = self._last_significant_fit(block_sums)
+        used = slice(fit.basis.n_used)
+        errors = fit.errors[:, used]
+        mean, mean_square = cells.over_noise(fit.fitted), cells.over_noise(fit.fitted**2)
         scores = 2 * (block_sums @ mean) - self._block_mass @ mean_square
         plug_in = scores.sum()
         # A long tail holds runs beyond the most extreme one drawn, and the contrasts know nothing of those.
@@ -56,38 +88,32 @@ class Smoother:
             plug_in=plug_in,
             contrasts=self._sampling.contrasts(scores - plug_in * target.squares),
             null_variance=_variance_of_square(errors) + unseen_tail**2,
-            unresolved=unresolved,
-            p_value=p_value,
+            unresolved=fit.unresolved,
+            p_value=_p_value(fit.coefficients[used], self._sampling.contrasts(fit.projections[:, used])),
             mean=mean,
             mean_square=mean_square,
         )
 
-    def _refine(self, block_sums: Array) -> tuple[Array, Array, float, float]:
-        """The last significant fit, its coefficients' contrasts, what finer detail may add, and its p-value."""
+    def _last_significant_fit(self, block_sums: Array) -> _Fit:
         sums = self.cells.spread(block_sums.T @ np.ones(block_sums.shape[0]))
         degree, steps = self._first_degree, tuple[int, ...]()
-        while True:
-            basis = self._basis(degree, steps)
-            coefficients = sums @ basis.functions
-            # Errors are judged about the coarser fit: the finer one could hide a few wild runs by passing through them.
-            fitted = basis.functions[:, : basis.n_used] @ coefficients[: basis.n_used]
-            expected = self.cells.over_noise(basis.functions * fitted[:, None])
-            expected *= basis.inflation
-            projections = block_sums @ basis.inflated
-            errors = self._sampling.contrasts(projections - self._block_mass @ expected)
-
-            ahead, finer = coefficients[basis.n_used :], errors[:, basis.n_used :]
-            gain, is_real = float(ahead @ ahead - np.sum(finer**2)), _p_value(ahead, finer) < _SIGNIFICANCE
-            if not is_real or gain < RESOLUTION:
-                unresolved = 3 * gain if is_real else max(gain - 1.5 * float(np.sum(finer**2)), 0)
-                used = coefficients[: basis.n_used]
-                p_value = _p_value(used, self._sampling.contrasts(projections[:, : basis.n_used]))
-                return fitted, errors[:, : basis.n_used], unresolved, p_value
-            step, step_gain = self._best_step(basis, sums - self.cells.mass * fitted)
-            if step_gain > gain / 2 and len(steps) < _MOST_STEPS:
+        while (fit := self._fit(self._basis(degree, steps), sums, block_sums)).gain_is_real and fit.gain >= RESOLUTION:
+            step, step_gain = self._best_step(fit.basis, sums - self.cells.mass * fit.fitted)
+            if step_gain > fit.gain / 2 and len(steps) < _MOST_STEPS:
                 steps = tuple(sorted((*steps, step)))
             else:
                 degree = min(2 * degree, self._top_degree)
+        return fit
+
+    def _fit(self, basis: _Basis, sums: Array, block_sums: Array) -> _Fit:
+        coefficients = sums @ basis.functions
+        # Errors are judged about the coarser fit: the finer one could hide a few wild runs by passing through them.
+        fitted = basis.functions[:, : basis.n_used] @ coefficients[: basis.n_used]
+        expected = self.cells.over_noise(basis.functions * fitted[:, None])
+        expected *= basis.inflation
+        projections = block_sums @ basis.inflated
+        errors = self._sampling.contrasts(projections - self._block_mass @ expected)
+        return _Fit(basis, coefficients, fitted, projections, errors)
 
     def _best_step(self, basis: _Basis, residual_sums: Array) -> tuple[int, float]:
         """The cell after which a jump would explain most, and how much."""
