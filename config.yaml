@@ -5,6 +5,7 @@ simulator:
   function: invsobol.models.hapke:reflectance
   files: {geometries: workflow/resources/geometries.csv}
   options: {h_function: "2002"}
+  chunk_size: 8192  # Runs per job. This model is so quick that more jobs would only add start-up time.
 
 prior:
   omega: {dist: uniform, low: 0, high: 1}       # single-scattering albedo

@@ -7,7 +7,7 @@ from numbers import Integral
 
 def listing(items: Iterable[object], most: int = 6) -> str:
     """The first few items, for a message."""
-    shown = [repr(item) for item in items]
+    shown = [repr(item[:60] if isinstance(item, str) else item) for item in items]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
 
 

@@ -124,7 +124,10 @@ class Surrogate:
 
     def bic(self, runs: Runs) -> float:
         """Bayesian information criterion on the training runs; lower is better."""
-        return float(self.n_free * np.log(len(runs)) - 2 * len(runs) * self.log_likelihood(runs))
+        return self.bic_at(self.log_likelihood(runs), len(runs))
+
+    def bic_at(self, log_likelihood: float, n_runs: int) -> float:
+        return float(self.n_free * np.log(n_runs) - 2 * n_runs * log_likelihood)
 
     def indices(
         self, *, aggregates: Mapping[str, list[str]] | None = None, n_draws: int = 1024, rng: Seed = 0

@@ -8,6 +8,7 @@ import pandas as pd
 from invsobol.core.arrays import Array
 
 KEY = ["direction", "kind", "given", "target"]
+FIT = ["n_samples", "n_components", "seed"]  # Tells the fits of a sweep apart.
 
 
 def index_rows(

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 
+import pandas as pd
 import pytest
 from study_folder import CONFIG, copy_of_project, finish, wait_until
 
@@ -131,6 +132,17 @@ def test_adding_a_k_runs_only_its_fit(finished):
     assert finished.run("--until", "fit").jobs == {"fit": 1}
     assert len(finished.entries("surrogates")) == len(before) + 1
     assert before == {entry: entry.stat().st_mtime_ns for entry in before}
+
+
+def test_more_runs_that_show_a_constant_to_vary_replace_the_fits(fresh, tmp_path):
+    fresh.edit("model.py", '"y2":', '"rare": 1.0 * (x.index >= 1000), "y2":')
+    unused = fresh.copy(tmp_path / "unused")
+    fresh.run("--until", "fit")
+    for study in (fresh, unused):
+        study.configure(sweep={"n_samples": [512, 1024], "n_components": [2]})
+        study.run("--until", "choose")
+    after, expected = (pd.read_parquet(study.entries("choose")[0] / "fits.parquet") for study in (fresh, unused))
+    pd.testing.assert_frame_equal(after, expected)
 
 
 def test_an_edit_in_mid_run_is_kept_out_of_the_cache_and_a_second_run_is_refused(fresh):

@@ -120,7 +120,8 @@ def test_inverting_laboratory_spectra_at_four_incidences(tmp_path):
 
 def test_a_table_whose_measurements_are_all_constant(tmp_path):
     table = {"path": "runs.csv", "parameters": "a", "measurements": "y"}
-    study = StudyFolder.create(tmp_path / "study", {"table": table, "sweep": {"n_components": 2}})
+    config = {"table": table, "sweep": {"n_components": 2}, "indices": {"kinds": ["first_order", "group", "shapley"]}}
+    study = StudyFolder.create(tmp_path / "study", config)
     pd.DataFrame({"a": np.linspace(0, 1, 50), "y": 192.53}).to_csv(study.path / "runs.csv", index=False)
     text = study.run(cores=1).text
     assert "Note: Constant columns" in text and "Note: Nothing was fitted" in text

@@ -1,5 +1,5 @@
 rule estimate_first_order:
-    """Estimate first-order indices from the runs alone, at each N of the sweep."""
+    """Estimate first-order indices from the runs alone, at each N of the sweep and from all of them."""
     input:
         study.inputs,
     output:

@@ -2,8 +2,9 @@ import warnings
 
 from invsobol.study.cache import notes_of
 from invsobol.study.jobs.job import running
-from invsobol.study.jobs.sweep import POINT, join_batches
+from invsobol.study.jobs.sweep import join_batches
 from invsobol.study.storage import copy_table, load_table, write_table
+from invsobol.tables import FIT
 
 with running(snakemake) as job:
     provenance = job.settings["provenance"]
@@ -13,9 +14,9 @@ with running(snakemake) as job:
 
     estimates = load_table(job.input("first_order") / "first_order.parquet")
     sweep = estimates.merge(join_batches(job.inputs["fits"], "gllim.parquet"))
-    sweep = sweep[[*sweep.columns.drop(POINT), *POINT]].sort_values(POINT, kind="stable")
+    sweep = sweep[[*sweep.columns.drop(FIT), *FIT]].sort_values(FIT, kind="stable")
     write_table(sweep, job.out / "sweep.parquet", provenance)
 
-    for entry in [job.input("runs"), *job.inputs["answers"]]:
+    for entry in [job.input("runs"), job.input("first_order"), *job.inputs["answers"]]:
         for note in notes_of(entry):
             warnings.warn(note, stacklevel=1)

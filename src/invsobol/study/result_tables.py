@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-FIT = ["n_samples", "n_components", "seed"]
+from invsobol.tables import FIT
+
 INDEX = ["direction", "given", "target"]
 SAMPLED_OBSERVATIONS = 1000
 

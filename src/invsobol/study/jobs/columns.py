@@ -11,6 +11,10 @@ def expand(patterns: Sequence[str] | None, columns: Iterable[str]) -> list[str] 
     return match_columns(patterns, list(columns)) if patterns else None
 
 
+def expand_groups(groups: Mapping[str, Sequence[str]], columns: Sequence[str]) -> dict[str, list[str]]:
+    return {name: match_columns(patterns, columns) for name, patterns in groups.items()}
+
+
 def per_column(values: Mapping[str, float], columns: Iterable[str]) -> dict[str, float]:
     """The value of the last pattern that matches each column."""
     names = list(columns)

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from invsobol.encoding import Encoding
 from invsobol.fitting import cross_fit, fit
 from invsobol.noise import Noise
 from invsobol.runs import Runs
-from invsobol.study.cache import new_entry, verify
+from invsobol.study.cache import new_entry, remove, verify
 from invsobol.study.jobs.job import Job
 from invsobol.surrogate import Surrogate
 
@@ -16,15 +17,19 @@ def training_runs(runs: Runs, n_samples: int | None) -> Runs:
     return runs.head(n_samples or len(runs)).split()[0]
 
 
-def cached_fit(job: Job, point: dict[str, Any], training: Runs, noise: Noise) -> Surrogate:
+def cached_fit(job: Job, point: dict[str, Any], training: Runs, encoding: Encoding, noise: Noise) -> Surrogate:
     """The surrogate at one `point` of the sweep."""
     options = job.settings["surrogate"] | {"n_components": point["n_components"], "rng": point["seed"]}
-    return _cached(job, Path(point["entry"]), lambda: [fit(training, noise=noise, **options)])[0]
+    entry = Path(point["entry"])
+    # A fit outlives a change of the largest N, but later runs can show that a constant column varies after all.
+    if entry.exists() and load_surrogates(verify(entry))[0].encoding != encoding:
+        remove(entry)
+    return _cached(job, entry, lambda: [fit(training, noise=noise, **options)])[0]
 
 
 def cached_cross_fit(job: Job, point: dict[str, Any], runs: Runs, noise: Noise) -> list[Surrogate]:
     """That surrogate, then its refits, so that each run is unseen by one of them."""
-    surrogate = cached_fit(job, point, training_runs(runs, point["n_samples"]), noise)
+    surrogate = cached_fit(job, point, training_runs(runs, point["n_samples"]), Encoding.of(runs), noise)
     entry = Path(point["entry"] + job.settings["refits"])
     return _cached(job, entry, lambda: cross_fit(runs, surrogate, rng=point["seed"]))
 

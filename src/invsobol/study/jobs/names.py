@@ -4,12 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from invsobol.players import Players
+from invsobol.players import PARTS, Players
 from invsobol.runs import ALL
 from invsobol.study.jobs.columns import expand
-
-# These are ill-conditioned for many similar columns, so in a study with a selection they take the selected ones.
-SPLIT_KINDS = ("structural", "correlated")
 
 
 @contextmanager
@@ -56,7 +53,7 @@ def _check_indices(
                 raise ValueError("mixes parameters and measurements; make a group of each")
     with about("indices.among"):
         among = expand(indices["among"], [*columns, *groups]) or []
-    unchecked = {"first_order", *(SPLIT_KINDS if has_selection and not among else ())}
+    unchecked = {"first_order", *(PARTS if has_selection and not among else ())}
     with about("indices.kinds"):
         players = Players({"inverse": measurements, "direct": parameters}, groups, among)
         players.check([kind for kind in indices["kinds"] if kind not in unchecked], indices["directions"])

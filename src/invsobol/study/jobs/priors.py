@@ -4,15 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from invsobol.prior import Prior, distribution
-from invsobol.runs import Runs
-from invsobol.study.jobs.job import Job
-from invsobol.study.storage import load_runs
-
-
-def runs_with_prior(job: Job) -> Runs:
-    """Estimates are more accurate where they know the prior that the runs were drawn from."""
-    prior = job.settings["prior"]
-    return load_runs(job.input("runs"), prior and make_prior(prior))
 
 
 def make_prior(settings: Mapping[str, Any]) -> Prior:

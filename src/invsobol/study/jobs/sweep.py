@@ -16,8 +16,7 @@ from invsobol.study.jobs.fits import cached_fit, training_runs
 from invsobol.study.jobs.job import Job
 from invsobol.study.storage import load_table
 from invsobol.surrogate import Surrogate
-
-POINT = ["n_samples", "n_components", "seed"]
+from invsobol.tables import FIT
 
 
 def score_fits(job: Job, runs: Runs, noise: Noise) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
@@ -35,8 +34,8 @@ def score_fits(job: Job, runs: Runs, noise: Noise) -> Iterator[tuple[dict[str, A
             too_large = limits.runs_needed(point["n_components"], n_columns) > len(training)
             if too_large and job.settings["skip_too_large"] and point["n_components"] > 1:
                 continue
-            surrogate = cached_fit(job, point, training, noise)
-            place = {key: point[key] for key in POINT} | {"n_samples": min(n_samples or len(runs), len(runs))}
+            surrogate = cached_fit(job, point, training, encoding, noise)
+            place = {key: point[key] for key in FIT} | {"n_samples": min(n_samples or len(runs), len(runs))}
             yield (
                 place | _scores(surrogate, training, held_out) | {"entry": point["entry"]},
                 surrogate.indices().assign(**place),
@@ -45,10 +44,11 @@ def score_fits(job: Job, runs: Runs, noise: Noise) -> Iterator[tuple[dict[str, A
 
 def _scores(surrogate: Surrogate, training: Runs, held_out: Runs) -> dict[str, Any]:
     noisy = training.with_noise(surrogate.noise, rng=0)  # Drawn anew each time, to leave the memory to the fits.
+    log_likelihood = surrogate.log_likelihood(noisy)
     return {
-        "log_likelihood": surrogate.log_likelihood(noisy),
+        "log_likelihood": log_likelihood,
         "held_out_log_likelihood": surrogate.log_likelihood(held_out),
-        "bic": surrogate.bic(noisy),
+        "bic": surrogate.bic_at(log_likelihood, len(noisy)),
         "n_iter": surrogate.n_iter,
         "converged": surrogate.converged,
         "surrogate": surrogate.recipe,
@@ -58,7 +58,7 @@ def _scores(surrogate: Surrogate, training: Runs, held_out: Runs) -> dict[str, A
 def join_batches(entries: list[Path], name: str) -> pd.DataFrame:
     """A batch writes nothing when the runs were too few for all of its fits, or when one side is constant."""
     tables = [load_table(entry / name) for entry in entries if (entry / name).exists()]
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=POINT, dtype=int)
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=FIT, dtype=int)
 
 
 def choose(fits: pd.DataFrame) -> pd.DataFrame:

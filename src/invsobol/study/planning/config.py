@@ -206,7 +206,7 @@ class Observations(Section):
     """Correct each posterior against the simulator, where the study has one."""
     budget: Annotated[Whole, Field(ge=200, le=1_000_000)] | None = None
     """Simulator runs per observation for that correction. By default as in [inversion.md](inversion.md)."""
-    n_draws: Seed = 0
+    n_draws: Annotated[Whole, Field(ge=0)] = 0
     """Posterior draws to keep per observation, in `draws.parquet`."""
 
 

@@ -27,7 +27,7 @@ _PACKAGES = ("invsobol", "snakemake", "numpy", "scipy", "pandas", "pyarrow", "ma
 
 def make_plan(config: Config) -> Plan:
     plan = Plan(tables=["sweep", "fits"])
-    sizes: list[Any] = config.sweep.n_samples or [DEFAULT_RUNS if config.simulator else None]
+    sizes = sweep_sizes(config)
     model = plan_model(plan, config.simulator) if config.simulator else None
     if config.table:
         runs = origin = plan_table(plan, config.table)
@@ -36,8 +36,12 @@ def make_plan(config: Config) -> Plan:
         runs, origin = plan_simulation(plan, config, model, sizes[-1])
     common = config.model_dump(include={"noise", "confidence"}) | {"prior": model and prior_settings(config)}
     fits, chosen = _plan_fits(plan, config, sizes, runs, origin)
-    first_order = plan.add("estimate_first_order", common | {"n_samples": sizes}, runs=runs)
-    answers = _plan_answers(plan, config, model, common | {"seed": config.seed}, runs=runs, surrogates=chosen)
+    first_order = plan.add(
+        "estimate_first_order", common | {"n_samples": sizes, "groups": config.indices.groups}, runs=runs
+    )
+    answers = _plan_answers(
+        plan, config, model, common | {"seed": config.seed}, first_order, runs=runs, surrogates=chosen
+    )
     tables = plan.add(
         "aggregate",
         {"provenance": _provenance(config)},
@@ -55,6 +59,11 @@ def make_plan(config: Config) -> Plan:
     )
     plan.add("write_report", {}, tables=tables, figures=figures)
     return plan
+
+
+def sweep_sizes(config: Config) -> list[Any]:
+    """Each N, from the smallest. None stands for all the rows of a table."""
+    return config.sweep.n_samples or [DEFAULT_RUNS if config.simulator else None]
 
 
 def _plan_fits(plan: Plan, config: Config, sizes: list[Any], runs: str, origin: str) -> tuple[list[str], str]:
@@ -87,7 +96,9 @@ def _plan_fits(plan: Plan, config: Config, sizes: list[Any], runs: str, origin: 
     return scores, plan.add("choose", recipe | {"fits": fits, "refits": refits}, runs=runs, scores=scores)
 
 
-def _plan_answers(plan: Plan, config: Config, model: Model | None, common: dict[str, Any], **fitted: Any) -> list[str]:
+def _plan_answers(
+    plan: Plan, config: Config, model: Model | None, common: dict[str, Any], first_order: str, **fitted: Any
+) -> list[str]:
     """The steps that work from the runs and the chosen surrogate, which `fitted` names."""
     answers = {}
     if config.selection:
@@ -95,7 +106,9 @@ def _plan_answers(plan: Plan, config: Config, model: Model | None, common: dict[
     selected = fitted | answers
     splits_selected = {"structural", "correlated"} & set(config.indices.kinds) and not config.indices.among
     inputs = selected if splits_selected else fitted
-    answers["indices"] = plan.add("estimate_indices", common | config.indices.model_dump(), **inputs)
+    answers["indices"] = plan.add(
+        "estimate_indices", common | config.indices.model_dump(), first_order=first_order, **inputs
+    )
     if config.recoverability:
         answers["recoverability"] = plan.add("assess_recovery", common, **fitted)
     plan.tables += answers

@@ -6,7 +6,7 @@ from invsobol import limits
 from invsobol.study.jobs.names import about, check_names
 from invsobol.study.jobs.priors import make_prior
 from invsobol.study.planning.config import Config
-from invsobol.study.planning.plan import DEFAULT_RUNS
+from invsobol.study.planning.plan import sweep_sizes
 from invsobol.study.planning.plan_runs import naming_settings, prior_settings
 from invsobol.study.reading import read_header, split_columns
 from invsobol.study.summary import read_summary
@@ -37,11 +37,11 @@ def check_study(config: Config, runs_entry: Path) -> None:
 
 
 def _check_sweep(config: Config, n_parameters: int) -> None:
-    sizes = config.sweep.n_samples or ([DEFAULT_RUNS] if config.simulator else [])
+    fewest = sweep_sizes(config)[0]
     n_components = max(config.sweep.n_components or [1])
     needed = -(-limits.runs_needed(n_components, n_parameters) * 4 // 3)  # A quarter is held out.
-    if sizes and sizes[0] < needed:
+    if fewest and fewest < needed:
         raise ValueError(
-            f"sweep: K = {n_components} needs at least {needed:,} runs, not {sizes[0]:,}; "
+            f"sweep: K = {n_components} needs at least {needed:,} runs, not {fewest:,}; "
             "raise n_samples or lower n_components"
         )

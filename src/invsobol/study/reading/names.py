@@ -5,14 +5,11 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from invsobol.checks import listing
+
 
 def tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split())
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    shown = ", ".join(repr(name[:60]) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 class Expected:
@@ -53,7 +50,7 @@ class Expected:
             else:
                 close = difflib.get_close_matches(pattern, columns, n=1)
                 hint = f" Did you mean {close[0]!r}?" if close else ""
-                raise ValueError(f"no column matches {pattern!r}.{hint} The columns are {listed(columns)}.")
+                raise ValueError(f"no column matches {pattern!r}.{hint} The columns are {listing(columns, most=8)}.")
         return list(dict.fromkeys(picked))
 
     def _spelling(self, column: str) -> str:

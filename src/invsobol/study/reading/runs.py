@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from invsobol import limits
+from invsobol.checks import listing
 from invsobol.runs import Runs
-from invsobol.study.reading.names import Expected, listed
+from invsobol.study.reading.names import Expected
 from invsobol.study.reading.tables import TableFile
 
 
@@ -25,7 +26,7 @@ def read_runs(
         if empty := _empty_columns(frame, named=[*parameters, *measurements]):
             frame = frame.drop(columns=empty)
             x_names, y_names = split_columns(list(frame), parameters, measurements)
-            warnings.warn(f"Columns without any value are left out: {listed(empty)}.", stacklevel=2)
+            warnings.warn(f"Columns without any value are left out: {listing(empty)}.", stacklevel=2)
         _refuse_gaps(frame, drop_failed)
         _refuse_totals(frame)
         frame = frame.reset_index(drop=True)
@@ -38,7 +39,7 @@ def split_columns(
     """The columns of each side. A column that both sides match goes to the one that names it in full."""
     x_names, y_names = Expected(parameters).pick(columns), Expected(measurements).pick(columns)
     if both := [name for name in parameters if name in measurements]:
-        raise ValueError(f"{listed(both)} can't be both a parameter and a measurement.")
+        raise ValueError(f"{listing(both)} can't be both a parameter and a measurement.")
     named_measurements = set(measurements)
     x_names = [name for name in x_names if name not in named_measurements]
     taken = set(x_names)
@@ -61,7 +62,7 @@ def _refuse_gaps(frame: pd.DataFrame, drop_failed: bool) -> None:
     """`Runs` would refuse them too, but can't tell where they are in the file."""
     gaps = pd.DataFrame({name: _gaps(column) for name, column in frame.items()})
     if empty := list(gaps.columns[gaps.all()]):
-        raise ValueError(f"no values in column {listed(empty)}. Leave it out of the parameters and measurements.")
+        raise ValueError(f"no values in column {listing(empty)}. Leave it out of the parameters and measurements.")
     rows = gaps.index[gaps.any(axis=1)]
     if len(rows) and not drop_failed:
         shown = ", ".join(map(str, rows[:5])) + (", ..." if len(rows) > 5 else "")

@@ -11,8 +11,9 @@ import pandas as pd
 import pyarrow as pa
 
 from invsobol import limits
+from invsobol.checks import listing
 from invsobol.study.reading.cells import LabelType, UnreadableCell, convert, value_type
-from invsobol.study.reading.names import Expected, listed
+from invsobol.study.reading.names import Expected
 from invsobol.study.reading.sources import open_source
 
 MAX_COLUMNS = 2 * (limits.MAX_PARAMETERS + limits.MAX_MEASUREMENTS)
@@ -113,7 +114,7 @@ class TableFile:
     def _distinct_positions(self, names: Sequence[str]) -> dict[str, int]:
         repeated = {name for name, count in Counter(names).items() if name and count > 1}
         if ambiguous := sorted(name for name in repeated if self._source.typed or self._is_value(name)):
-            raise ValueError(f"several columns are named {listed(ambiguous)}. Rename or delete the extra ones.")
+            raise ValueError(f"several columns are named {listing(ambiguous)}. Rename or delete the extra ones.")
         return {f"{name} (column {i + 1})" if name in repeated else name: i for i, name in enumerate(names) if name}
 
     def _label_types(self, labels: Sequence[str]) -> dict[str, pa.DataType]:

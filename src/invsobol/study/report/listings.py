@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from invsobol.study.glossary import KINDS
-from invsobol.study.result_tables import FIT, ResultTables
+from invsobol.study.result_tables import ResultTables
+from invsobol.tables import FIT
 
 MOST_ROWS = 20_000
 _INTERVAL = {"ci_low": "Interval from", "ci_high": "Interval to"}
