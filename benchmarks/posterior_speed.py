@@ -3,8 +3,8 @@
 uv run --group peers python benchmarks/posterior_speed.py
 
 xllim gets the very mixture that we fitted. It returns mixtures and their means; our time also covers bounds,
-intervals, separate solutions, flags and the table. It takes one observation at a time, so it is timed on the first
-few hundred and scaled up.
+intervals, separate solutions, flags and the table. It takes one observation at a time, so where all would take
+long, it is timed on the first few hundred or thousand and scaled up. The last two shapes played no part in tuning.
 """
 
 import warnings
@@ -20,8 +20,9 @@ from timing import cpu_seconds, show
 import invsobol
 from invsobol.models import hapke
 
-N_OBSERVATIONS, N_PEER_OBSERVATIONS = 20_000, 400
+N_OBSERVATIONS, FEWEST_FOR_PEER, PEER_SECONDS = 20_000, 400, 1.5
 SHAPES = [(36, 50, "diag"), (5, 20, "diag"), (12, 10, "diag"), (71, 100, "diag"), (200, 25, "diag"), (36, 100, "full")]
+SHAPES += [(8, 30, "full"), (120, 60, "diag")]
 
 
 def same_model_in_xllim(surrogate: invsobol.Surrogate, x: np.ndarray, y: np.ndarray) -> Any:
@@ -43,6 +44,18 @@ def same_model_in_xllim(surrogate: invsobol.Surrogate, x: np.ndarray, y: np.ndar
     return peer
 
 
+def peer_seconds(peer: Any, *arrays: np.ndarray) -> float:
+    """For all the observations, which are the rows of `arrays`."""
+
+    def scaled_up(n_timed: int) -> float:
+        arguments = [np.array(each[:n_timed].T, order="C") for each in arrays]
+        return cpu_seconds(partial(peer.inverseDensities, *arguments), repeats=2) * N_OBSERVATIONS / n_timed
+
+    seconds = scaled_up(FEWEST_FOR_PEER)
+    affordable = min(int(N_OBSERVATIONS * PEER_SECONDS / seconds), N_OBSERVATIONS)
+    return scaled_up(affordable) if affordable > FEWEST_FOR_PEER else seconds
+
+
 def summarise(surrogate: invsobol.Surrogate, observed: pd.DataFrame, uncertainties: pd.DataFrame | None) -> None:
     with warnings.catch_warnings(action="ignore"):
         surrogate.posterior(observed, uncertainties).summary()
@@ -58,19 +71,17 @@ def measure() -> list[dict]:
         x, y = np.arange(4), 4 + np.arange(n_measurements)
         peer, scales = same_model_in_xllim(surrogate, x, y), surrogate.scales.take(y)
         observed = noisy_runs(N_OBSERVATIONS, angles)[1]
-        first = observed.to_numpy()[:N_PEER_OBSERVATIONS]
-        values, spread = (np.array(each.T, order="C") for each in (scales.forward(first), 0.01 * first / scales.width))
+        values, spread = scales.forward(observed.to_numpy()), 0.01 * observed.to_numpy() / scales.width
         for work, uncertainties, arguments in [
             ("Posterior summaries", None, (values,)),
             ("Posterior summaries, with uncertainties", 0.01 * observed, (values, spread)),
         ]:
-            peer_seconds = cpu_seconds(partial(peer.inverseDensities, *arguments), repeats=2)
             rows.append(
                 {
                     "work": work,
                     "shape": f"{N_OBSERVATIONS:,} x {n_measurements}, K = {n_components}, {covariance}",
                     "peer": "xllim inverseDensities",
-                    "peer_seconds": peer_seconds * N_OBSERVATIONS / N_PEER_OBSERVATIONS,
+                    "peer_seconds": peer_seconds(peer, *arguments),
                     "our_seconds": cpu_seconds(partial(summarise, surrogate, observed, uncertainties), repeats=2),
                 }
             )

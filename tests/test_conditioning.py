@@ -9,9 +9,12 @@ from scipy import stats
 from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtr, softmax
 
+from invsobol.core.inversion import batched, woodbury
 from invsobol.core.inversion.bounded import Bounded, Bounds
 from invsobol.core.inversion.components import Components, Spreads
 from invsobol.core.inversion.conditioning import Conditioner
+from invsobol.core.inversion.intervals import interval
+from invsobol.core.inversion.moments import Moments
 from invsobol.core.inversion.normal import PEAK, cdf_and_height
 from invsobol.core.inversion.screen import Screen
 from invsobol.core.inversion.solutions import Ellipsoids, doubtful_rows, gather, link
@@ -81,6 +84,19 @@ def test_conditioning_is_exact_where_variances_lie_at_a_floor(rng):
     assert_exact(mixture, values, 10 ** rng.uniform(-3, 0, values.shape))
 
 
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_conditioning_is_exact_across_blocks(rng, monkeypatch, missing):
+    monkeypatch.setattr(batched, "_BLOCK_BYTES", 1)
+    monkeypatch.setattr(woodbury, "_CHUNK_VALUES", 1)
+    monkeypatch.setattr(woodbury, "_SHORTEST_CHUNK", 100)
+    monkeypatch.setattr("invsobol.core.mixture._BLOCK_VALUES", 1)
+    monkeypatch.setattr("invsobol.core.inversion.components._GROUP_VALUES", 100)
+    mixture = replace(random_mixture(3, rng), weights=softmax(-np.arange(K)))
+    values = mixture.sample(300, rng=rng)[:, L:]
+    values[rng.random(values.shape) < missing] = np.nan
+    assert_exact(mixture, values, np.zeros(values.shape))
+
+
 @pytest.mark.parametrize("noise", [1, 1e-2, 1e-4, 1e-5, 1e-7])
 @pytest.mark.parametrize("rank", [2, 10])
 def test_no_weight_passes_its_ceiling(rng, rank, noise):
@@ -89,13 +105,13 @@ def test_no_weight_passes_its_ceiling(rng, rank, noise):
     values = seen.sample(40, rng=rng)
     added = noise * 10 ** rng.uniform(-3, 1, values.shape)
     missing = rng.random(values.shape) < rng.random((40, 1))
-    observed = np.array([np.where(missing, 0, values).T, np.where(missing, 1e20, added).T])
+    observed = np.array([np.where(missing, 0, values).T, np.where(missing, 1e19, added).T])
     for row, ceilings in enumerate(Screen(seen).ceilings(observed).T):
         here = np.flatnonzero(~missing[row])
         covariances = seen.marginal(here).plus_noise(added[row, here]).component_covariances()
         residuals = (values[row] - seen.means)[:, here, None]
         distances = (residuals * np.linalg.solve(covariances, residuals)).sum(axis=(1, 2))
-        log_determinants = np.linalg.slogdet(covariances)[1] + np.log(1e20) * missing[row].sum()
+        log_determinants = np.linalg.slogdet(covariances)[1] + np.log(1e19) * missing[row].sum()
         assert (np.log(seen.weights) - (distances + log_determinants) / 2 < ceilings + 0.1).all()
 
 
@@ -121,11 +137,11 @@ def test_truncated_moments_and_quantiles_match_a_grid(bent):
     density /= density.sum(axis=0)
     values = scales.backward(grid)
 
-    mean, std = bounded.moments(scales).overall(bounded.weights)
+    mean, std = Moments.of(bounded, scales).overall(bounded.weights)
     np.testing.assert_allclose(mean[0], values @ density, rtol=1e-3)
     np.testing.assert_allclose(std[0] ** 2, values**2 @ density - (values @ density) ** 2, rtol=5e-3)
     for level, quantiles in zip(
-        [0.025, 0.975, 0.5, 0.5], [*bounded.interval(0.025), *bounded.interval(0.5)], strict=True
+        [0.025, 0.975, 0.5, 0.5], [*interval(bounded, 0.025), *interval(bounded, 0.5)], strict=True
     ):
         reached = [
             np.interp(q, grid + 1e-4, cdf) for q, cdf in zip(quantiles[0], density.cumsum(axis=0).T, strict=True)
@@ -152,8 +168,8 @@ def test_intervals_of_lumpy_and_narrow_mixtures_match_bisection(rng, tail, size)
         middle = (low + high) / 2
         short = mass_below(middle) < targets
         low, high = np.where(short, middle, low), np.where(short, high, middle)
-    std = bounded.moments(Scales.standardising(np.array([[-1.0], [1.0]]))).overall(bounded.weights)[1]
-    assert (np.abs(bounded.interval(tail)[:, 0] - low) / std).max() < 0.02
+    std = Moments.of(bounded, Scales.standardising(np.array([[-1.0], [1.0]]))).overall(bounded.weights)[1]
+    assert (np.abs(interval(bounded, tail)[:, 0] - low) / std).max() < 0.02
 
 
 def test_solutions_are_the_connected_sets_of_overlapping_components(rng):

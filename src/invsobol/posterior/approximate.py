@@ -8,8 +8,10 @@ from numpy.random import Generator
 
 from invsobol.core.arrays import Array, Indices, Mask
 from invsobol.core.inversion.batched import concatenated
-from invsobol.core.inversion.bounded import Bounded, Bounds, Moments
+from invsobol.core.inversion.bounded import Bounded, Bounds
 from invsobol.core.inversion.conditioning import Conditioner
+from invsobol.core.inversion.intervals import interval
+from invsobol.core.inversion.moments import Moments
 from invsobol.core.inversion.solutions import Ellipsoids, Solutions, doubtful_rows, gather, link
 from invsobol.core.inversion.weighted import averaged
 from invsobol.noise import noise_variance
@@ -70,14 +72,14 @@ class Approximate:
         """Also returns the intervals that leave out `tail` on each side, shape (2, n, L); for None, there are none."""
         parts, solutions = [], []
         for rows, posterior in self._posteriors(self.observations):
-            components, moments = posterior.components, posterior.moments(self.x_scales)
+            components, moments = posterior.components, Moments.of(posterior, self.x_scales)
             heaviest = posterior.weights.argmax(axis=0) * len(rows) + np.arange(len(rows))
             parts.append(
                 _Estimates(
                     rows,
                     *moments.overall(posterior.weights),
                     best=moments.mean_of(heaviest),
-                    interval=np.empty((0, *posterior.anchor.shape)) if tail is None else posterior.interval(tail),
+                    interval=np.empty((0, *posterior.anchor.shape)) if tail is None else interval(posterior, tail),
                     chi_square=averaged(components.weights, components.distances),
                     inside=posterior.inside,
                 )
@@ -85,11 +87,11 @@ class Approximate:
             solutions.append(self._solutions(posterior, moments, heaviest).renumbered(rows))
         estimates = _Estimates.in_order(parts)
         findings = self._findings(estimates, Solutions.join(solutions))
-        interval = self._in_user_units(estimates.interval.mT)
+        intervals = self._in_user_units(estimates.interval.mT)
         if tail is not None:
             chance = findings.mean[:, self._flags]
-            interval[..., self._flags] = [chance > 1 - tail, chance > tail]
-        return findings, interval
+            intervals[..., self._flags] = [chance > 1 - tail, chance > tail]
+        return findings, intervals
 
     def draw(self, n_draws: int, rng: Generator, rows: slice = slice(None), flattening: float = 1.0) -> Array:
         """Shape (n, n_draws, L)."""
@@ -167,6 +169,8 @@ class Approximate:
 
     def _scaled_variances(self, values: Array, scaled: Array, uncertainties: Array) -> Array:
         """On a bent scale an error bar is lopsided. Its longer side keeps the true value within reach."""
+        if not self.y_scales.bent.any():
+            return np.square(uncertainties / self.y_scales.width)
         inwards = -np.copysign(2 * uncertainties, values - self.y_scales.centre)
         return ((self.y_scales.forward(values + inwards) - scaled) / 2) ** 2
 

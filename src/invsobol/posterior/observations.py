@@ -36,7 +36,8 @@ class Observations:
         spread = None if uncertainties is None else _uncertainties(uncertainties, table, values, encoding)
         if spread is not None:
             values[np.isinf(spread)] = np.nan
-            spread = np.where(np.isfinite(spread), spread.clip(0, _LARGEST), 0)
+            unusable, spread = ~np.isfinite(spread), spread.clip(0, _LARGEST)
+            spread[unusable] = 0
         return cls(_labels(table, encoding), values, spread)
 
     def __len__(self) -> int:

@@ -66,7 +66,7 @@ class Refined:
         self._quantiles, self._draws, self._fitted = map(np.concatenate, (quantiles, draws, fitted))
 
     def summarise(self, tail: float | None) -> tuple[Findings, Array]:
-        positions = np.interp(ndtri([tail, 1 - tail] if tail else []), _SCORES, np.arange(len(_SCORES)))
+        positions = np.interp(ndtri([] if tail is None else [tail, 1 - tail]), _SCORES, np.arange(len(_SCORES)))
         below = np.minimum(positions.astype(int), len(_SCORES) - 2)
         lower, upper = self._quantiles[..., below], self._quantiles[..., below + 1]
         return self._found, np.moveaxis(lower + (upper - lower) * (positions - below), 2, 0)

@@ -8,6 +8,8 @@ import numpy as np
 
 from invsobol.core.arrays import Array, Indices, Mask
 
+_BLOCK_BYTES = 2**18
+
 
 @contextmanager
 def unbuffered() -> Iterator[None]:
@@ -20,6 +22,12 @@ def unbuffered() -> Iterator[None]:
 def concatenated(parts: Sequence[tuple], axis: int) -> list[np.ndarray]:
     """Each field of some tuples of arrays."""
     return [np.concatenate(field, axis=axis) for field in zip(*parts, strict=True)]
+
+
+def spans(n_items: int, bytes_each: int, least: int = 1) -> list[slice]:
+    """Splits items into blocks, a few of which stay in the processor's cache."""
+    step = max(_BLOCK_BYTES // max(bytes_each, 1), least)
+    return [slice(start, start + step) for start in range(0, n_items, step)]
 
 
 def true_cells(mask: Mask) -> tuple[Indices, Indices]:

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from invsobol.core.arrays import Array, Indices, Mask
-from invsobol.core.inversion.batched import concatenated, unbuffered
+from invsobol.core.inversion.batched import concatenated, spans, unbuffered
 from invsobol.core.inversion.components import LOG_NEGLIGIBLE, Components, Pairs, Spreads
 from invsobol.core.inversion.screen import Screen
-from invsobol.core.inversion.woodbury import Gaussian, spans
+from invsobol.core.inversion.woodbury import SHORTEST_BLOCK, Gaussian
 from invsobol.core.mixture import SMALLEST_DIAGONAL, Mixture
 
-_MISSING = 1e20  # This variance swallows any other in rounding, so that the value tells nothing.
+_MISSING = 1e19  # This variance swallows any other in rounding, and its square still fits single precision.
 _MARGIN = 0.5  # In log weight. Where the screen is as tight as this, one round is enough.
 _SAME_VARIANCE = 1e-5  # Relative. Closer eigenvalues differ by rounding alone.
 
@@ -47,10 +47,9 @@ class OwnNoise:
     def _solved(self, observed: Array, chosen: Mask, highest: Array) -> Iterator[tuple[Pairs, Array]]:
         """The `chosen` (K, n) pairs and their covariances. Raises each observation's `highest` log weight in place."""
         for k in np.flatnonzero(chosen.any(axis=1)):
-            columns = np.flatnonzero(chosen[k])
-            pairs, covariances = self._components[k].given(observed, columns)
-            highest[columns] = np.maximum(highest.take(columns), pairs.log_weights)
-            yield pairs, covariances
+            for pairs, covariances in self._components[k].given(observed, np.flatnonzero(chosen[k])):
+                highest[pairs.observations] = np.maximum(highest.take(pairs.observations), pairs.log_weights)
+                yield pairs, covariances
 
 
 class _Component:
@@ -68,18 +67,18 @@ class _Component:
         self._loadings, self._untold = loadings, untold[..., None]
         self._gaussian = Gaussian(seen.means[k], factors, seen.diagonal[k])
 
-    def given(self, observed: Array, columns: Indices) -> tuple[Pairs, Array]:
+    def given(self, observed: Array, columns: Indices) -> Iterator[tuple[Pairs, Array]]:
         """Its pairs with some `columns` of `observed`, and their covariances, shape (L, L, P)."""
-        blocks = (observed.take(columns[span], axis=2) for span in spans(len(columns), observed[0, :, 0].nbytes))
-        distances, log_determinants, whitened = self._gaussian.solve(blocks, self._loadings)
-        latent, roots = whitened[0], whitened[1:]
-        means = self._mean + np.einsum("lrp,rp->lp", roots, latent)
-        covariances = np.empty((len(roots), len(roots), len(columns)))
-        for i, root in enumerate(roots):
-            covariances[i:, i] = np.einsum("rp,jrp->jp", root, roots[i:], out=covariances[i, i:])
-        covariances += self._untold
-        log_weights = self._log_weight - (distances + log_determinants) / 2
-        return Pairs(columns, np.full(len(columns), self._k), log_weights, distances, means), covariances
+        parts = spans(len(columns), observed[0, :, 0].nbytes, SHORTEST_BLOCK)
+        blocks = (observed.take(columns[part], axis=2) for part in parts)
+        for span, distances, log_determinants, latent, roots in self._gaussian.solve(blocks, self._loadings):
+            means = self._mean + np.einsum("lrp,rp->lp", roots, latent)
+            covariances = np.empty((len(roots), *means.shape))
+            for i, root in enumerate(roots):
+                covariances[i:, i] = np.einsum("rp,jrp->jp", root, roots[i:], out=covariances[i, i:])
+            covariances += self._untold
+            log_weights = self._log_weight - (distances + log_determinants) / 2
+            yield Pairs(columns[span], np.full(len(distances), self._k), log_weights, distances, means), covariances
 
 
 def _with_fewest_factors(mixture: Mixture) -> Mixture:
@@ -90,4 +89,4 @@ def _with_fewest_factors(mixture: Mixture) -> Mixture:
     variances, axes = np.linalg.eigh(mixture.factors @ mixture.factors.mT)
     floor = np.maximum(variances[:, :1], 0)
     excess = np.where(variances > floor * (1 + _SAME_VARIANCE), variances - floor, 0)
-    return replace(mixture, factors=(axes * np.sqrt(excess)[:, None]), diagonal=mixture.diagonal + floor)
+    return replace(mixture, factors=axes * np.sqrt(excess)[:, None], diagonal=mixture.diagonal + floor)

@@ -1,5 +1,6 @@
 """Importance-sampling proposals: one mixture of Student's t distributions per observation."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,9 @@ from numpy.random import Generator
 from scipy.special import gammaln
 
 from invsobol.core.arrays import Array
+from invsobol.core.inversion.batched import spans
 from invsobol.core.inversion.weighted import resample
+from invsobol.core.mixture import normalise
 
 _DEGREES = 7  # Tails heavier than the posterior's keep the weights bounded.
 _EM_STEPS = 4
@@ -41,9 +44,7 @@ class Proposal:
         memberships = _clusters(points, n_components, rng)
         for _ in range(_EM_STEPS):
             proposal = cls.of_members(points, memberships / points.shape[2], n_effective)
-            densities = proposal.component_log_densities(points)
-            memberships = np.exp(np.maximum(densities - densities.max(axis=1, keepdims=True), -60))
-            memberships /= memberships.sum(axis=1, keepdims=True)
+            memberships = normalise(proposal.component_log_densities(points).swapaxes(0, 1))[0].swapaxes(0, 1)
         return cls.of_members(points, memberships / points.shape[2], n_effective)
 
     @classmethod
@@ -52,8 +53,10 @@ class Proposal:
         n_dims = points.shape[1]
         weights = np.maximum(shares.sum(axis=2), 1e-30)
         means = shares @ points.mT / weights[..., None]
-        offsets = points[:, None] - means[..., None]
-        scatter = (offsets * shares[:, :, None]) @ offsets.mT
+        scatter = np.empty((*means.shape, n_dims))
+        for rows in spans(len(points), shares[0].nbytes * n_dims):
+            offsets = points[rows, None] - means[rows, ..., None]
+            scatter[rows] = (offsets * shares[rows, :, None]) @ offsets.mT
         borrowed = 1 / (1 + (weights * n_effective[:, None] / (2 * n_dims)) ** 3)[..., None, None]
         covariances = (1 - borrowed) * scatter / weights[..., None, None] + borrowed * scatter.sum(
             axis=1, keepdims=True
@@ -75,20 +78,33 @@ class Proposal:
 
     def component_log_densities(self, points: Array) -> Array:
         """Each times its weight. Shape (B, C, n), for points of shape (B, d, n)."""
-        n_rows, n_components, n_dims = self.means.shape
-        whiteners = np.linalg.inv(self._roots)
-        whitened = (whiteners.reshape(n_rows, -1, n_dims) @ points).reshape(n_rows, n_components, n_dims, -1)
-        whitened -= whiteners @ self.means[..., None]
-        power = (_DEGREES + n_dims) / 2
-        peaks = np.log(self.weights) + np.log(np.linalg.diagonal(whiteners)).sum(axis=2)
-        peaks += gammaln(power) - gammaln(_DEGREES / 2) - n_dims / 2 * np.log(_DEGREES * np.pi)
-        return peaks[..., None] - power * np.log(1 + np.einsum("bcdn,bcdn->bcn", whitened, whitened) / _DEGREES)
+        return np.concatenate(list(self._by_block(points)))
 
     def log_density(self, points: Array) -> Array:
         """Shape (B, n)."""
-        densities = self.component_log_densities(points)
-        largest = densities.max(axis=1)
-        return largest + np.log(np.exp(np.maximum(densities - largest[:, None], -60)).sum(axis=1))
+        return np.concatenate([normalise(block.swapaxes(0, 1))[1] for block in self._by_block(points)])
+
+    def _by_block(self, points: Array) -> Iterator[Array]:
+        """`component_log_densities` of a few observations at a time."""
+        n_rows, n_components, n_dims = self.means.shape
+        power = (_DEGREES + n_dims) / 2
+        peaks = np.log(self.weights) - np.log(np.linalg.diagonal(self._roots)).sum(axis=2)
+        peaks += gammaln(power) - gammaln(_DEGREES / 2) - n_dims / 2 * np.log(_DEGREES * np.pi)
+        points = np.concatenate([points, np.ones_like(points[:, :1])], axis=1)
+        for rows in spans(n_rows, n_components * points[0].nbytes):
+            whitened = self._whitening[rows] @ points[rows]
+            squares = np.square(whitened, out=whitened).reshape(len(whitened), n_dims, n_components, -1)
+            densities = np.log(squares.sum(axis=1, initial=1))
+            densities *= -power
+            densities += peaks[rows, :, None]
+            yield densities
+
+    @cached_property
+    def _whitening(self) -> Array:
+        """Shape (B, d * C, d + 1): from a point and a 1 to its offsets from the means, in units of the t's scale."""
+        whiteners = np.linalg.inv(self._roots) / _DEGREES**0.5
+        maps = np.concatenate([whiteners, -whiteners @ self.means[..., None]], axis=3)
+        return maps.swapaxes(1, 2).reshape(len(maps), -1, maps.shape[3])
 
 
 def _clusters(points: Array, n_clusters: int, rng: Generator) -> Array:

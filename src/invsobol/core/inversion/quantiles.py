@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invsobol.core.arrays import Array
+from invsobol.core.arrays import Array, Mask
 from invsobol.core.inversion.normal import PEAK, cdf_and_height
 
-# The last step is taken from within these shares of the level and of the mixture's standard deviation.
+# The last step is taken from within these shares of the level, and of the width of the mixture and of its terms nearby.
 # It leaves an error of about their cube.
 _LEVEL_TOLERANCE, _STEP_TOLERANCE = 0.15, 0.1
 _NARROWEST_BRACKET = 1e-4  # In standard deviations. Rounding may never let an extreme level be met.
@@ -36,17 +36,22 @@ class Curves(NamedTuple):
         return masses.sum(axis=0), PEAK * slope, -scores.sum(axis=0) / slope, terms.sum(axis=0) / slope
 
 
-def find_quantiles(
-    curves: Curves, *, start: Array, level: Array, guess: Array, low: Array, high: Array, std: Array
-) -> Array:
-    """Where each curve reaches `start` + `level`, between `low` and `high`. All have shape (P,).
+class Searches(NamedTuple):
+    """For where each curve reaches `target`, between `low` and `high`. Shapes are (P,)."""
 
-    A step that would leave the bracket halves it instead.
-    """
-    found, left = np.empty_like(guess), np.arange(len(guess))
-    state = np.array([np.minimum(np.maximum(guess, low), high), low, high, start + level, level, std])
+    x: Array
+    low: Array
+    high: Array
+    target: Array
+    level: Array  # The probability that `target` stands for, and
+    std: Array  # the mixture's standard deviation, to which the tolerances are relative.
+
+
+def find_quantiles(curves: Curves, searches: Searches) -> Array:
+    """A step that would leave the bracket halves it instead."""
+    found, left = np.empty_like(searches.x), np.arange(len(searches.x))
     for _ in range(_MAX_STEPS):
-        x, low, high, target, level, std = state
+        x, low, high, target, level, std = searches
         reached, slope, bend, sharpness = curves.at(x)
         shortfall = target - reached
         newton = shortfall / slope
@@ -57,10 +62,13 @@ def find_quantiles(
         unsettled = np.flatnonzero(far & (high - low > _NARROWEST_BRACKET * std))
         if not len(unsettled):
             break
-        left, stepped, state = left.take(unsettled), stepped.take(unsettled), state.take(unsettled, axis=1)
-        curves = Curves(*(values.take(unsettled, axis=1) for values in curves))
-        x, low, high = state[:3]
-        short = stepped > x
-        low[:], high[:] = np.where(short, x, low), np.where(short, high, x)
-        x[:] = np.where((stepped > low) & (stepped < high), stepped, (low + high) / 2)
+        curves = Curves(*(each.take(unsettled, axis=1) for each in curves))
+        left, searches = left.take(unsettled), Searches(*(each.take(unsettled) for each in searches))
+        searches = _narrowed(searches, stepped.take(unsettled), short=shortfall.take(unsettled) > 0)
     return found
+
+
+def _narrowed(searches: Searches, stepped: Array, *, short: Mask) -> Searches:
+    low, high = np.where(short, searches.x, searches.low), np.where(short, searches.high, searches.x)
+    x = np.where((stepped > low) & (stepped < high), stepped, (low + high) / 2)
+    return searches._replace(x=x, low=low, high=high)

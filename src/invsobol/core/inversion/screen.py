@@ -3,7 +3,8 @@
 import numpy as np
 
 from invsobol.core.arrays import Array
-from invsobol.core.inversion.woodbury import Gaussian, spans
+from invsobol.core.inversion.batched import spans
+from invsobol.core.inversion.woodbury import SHORTEST_BLOCK, Gaussian
 from invsobol.core.mixture import Mixture
 
 _USUAL_SLACK = 4.0  # In log weight. More lets more components through the screen, less makes the screen dearer.
@@ -35,6 +36,7 @@ class Screen:
             Gaussian(*each)
             for each in zip(seen.means, factors.astype(self._precision), noise[..., 0] * level, strict=True)
         ]
+        self._no_targets = np.empty((0, rank))
         self._offsets = (np.log(seen.weights) + slack).tolist()
         self._trust = np.maximum(1 - cancellation * np.finfo(self._precision).eps, 0).tolist()
 
@@ -46,11 +48,11 @@ class Screen:
         with np.errstate(over="ignore", invalid="ignore"):  # Wild values overflow, and then rule nothing out.
             blocks = [
                 observed[..., span].astype(self._precision, order="C")
-                for span in spans(n_observations, n_measurements * self._precision.itemsize)
+                for span in spans(n_observations, n_measurements * self._precision.itemsize, SHORTEST_BLOCK)
             ]
             for k, gaussian in enumerate(self._gaussians):
-                distances, log_determinants, _ = gaussian.solve(blocks)
-                log_determinants -= summing_error * np.abs(log_determinants)
-                ceilings[k] = self._offsets[k] - (self._trust[k] * distances + log_determinants) / 2
+                for span, distances, log_determinants, *_ in gaussian.solve(blocks, self._no_targets):
+                    log_determinants -= summing_error * np.abs(log_determinants)
+                    ceilings[k, span] = self._offsets[k] - (self._trust[k] * distances + log_determinants) / 2
         ceilings[~np.isfinite(ceilings)] = np.inf
         return ceilings
