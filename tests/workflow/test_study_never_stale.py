@@ -135,11 +135,11 @@ def test_adding_a_k_runs_only_its_fit(finished):
 
 
 def test_more_runs_that_show_a_constant_to_vary_replace_the_fits(fresh, tmp_path):
-    fresh.edit("model.py", '"y2":', '"rare": 1.0 * (x.index >= 1000), "y2":')
+    fresh.edit("model.py", '"y2":', '"rare": x.a * (len(x) < 512), "y2":')  # Only in the second, shorter chunk.
     unused = fresh.copy(tmp_path / "unused")
     fresh.run("--until", "fit")
     for study in (fresh, unused):
-        study.configure(sweep={"n_samples": [512, 1024], "n_components": [2]})
+        study.configure(sweep={"n_samples": [512, 1000], "n_components": [2]})
         study.run("--until", "choose")
     after, expected = (pd.read_parquet(study.entries("choose")[0] / "fits.parquet") for study in (fresh, unused))
     pd.testing.assert_frame_equal(after, expected)
