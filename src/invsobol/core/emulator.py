@@ -47,10 +47,12 @@ class Polynomials:
             for _, degree in wanted:
                 low = table[degree].take(cell)
                 factors[j, degree] = low + beyond * (table[degree, 1:].take(cell) - low)
-        values = np.ones((len(terms), len(self.positions[0][rows])))
+        values = np.empty((len(terms), len(self.positions[0][rows])))
         for row, term in zip(values, terms, strict=True):
-            for factor in term:
-                row *= factors[factor]
+            first, second, *others = [factors[factor] for factor in term] + [np.ones(1)] * (2 - len(term))
+            np.multiply(first, second, out=row)
+            for factor in others:
+                row *= factor
         return values
 
     def raised(self, term: Term) -> list[Term]:

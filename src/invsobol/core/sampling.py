@@ -1,5 +1,6 @@
 """How to average over the runs, and how far such an average may be off."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -58,13 +59,15 @@ class Sampling:
         entries = (self.weights[rows], self.blocks[rows], np.arange(len(rows) + 1))
         return sparse.csc_array(entries, shape=(self.n_blocks, len(rows)))
 
-    def block_sums_by_cell(self, values: Array, cells: Indices, n_cells: int) -> Array | sparse.csr_array:
-        """Shape (blocks, n_cells). Times a table of f per cell, it gives the block sums of values * f."""
+    def summing_by_cell(self, cells: Indices, n_cells: int) -> Callable[[Array], Array | sparse.csr_array]:
+        """From values to shape (blocks, n_cells). Times a table of f per cell, that gives block sums of values * f."""
         shape = (self.n_blocks, n_cells)
-        if shape[0] * n_cells < 4 * len(values):
-            return np.bincount(self.blocks * n_cells + cells, self.weights * values, shape[0] * n_cells).reshape(shape)
+        if shape[0] * n_cells < 4 * len(cells):
+            places = self.blocks * n_cells + cells
+            return lambda values: np.bincount(places, self.weights * values, shape[0] * n_cells).reshape(shape)
         rows = self._by_block
-        return sparse.csr_array((rows.data * values[rows.indices], cells[rows.indices], rows.indptr), shape=shape)
+        columns = cells[rows.indices]
+        return lambda values: sparse.csr_array((rows.data * values[rows.indices], columns, rows.indptr), shape=shape)
 
     def contrasts(self, block_sums: Array) -> Array:
         """For f with mean 0: deviations whose squares add up to the variance of its estimated mean."""

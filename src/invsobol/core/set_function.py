@@ -51,9 +51,11 @@ class SetFunction:
         """The score of each set, quickest if it starts as the one before does. With `rows`, only those runs count."""
         rows = np.arange(len(self.values)) if rows is None else rows
         numbers, filled = self._predictor_of[rows], [given for given in sets if len(given)]
-        parts = [self._scores_of(self.predictors[each], filled, rows[numbers == each]) for each in np.unique(numbers)]
+        *others, last = (self._scores_of(self.predictors[i], filled, rows[numbers == i]) for i in np.unique(numbers))
+        # One predictor at a time, since what its sets share can be large.
+        parts = [*(iter(list(scores)) for scores in others), last]
+        nothing = np.zeros((self.sampling.n_blocks, len(self.target)))
         for given in sets:
-            nothing = np.zeros((self.sampling.n_blocks, len(self.target)))
             yield sum(map(next, parts), nothing) if len(given) else nothing
 
     @cached_property
@@ -96,6 +98,8 @@ class SetFunction:
         return _NEIGHBOUR_ALLOWANCE * np.maximum(agreement, 0)
 
     def _scores_of(self, predictor: Predictor, sets: Sequence[Indices], rows: Indices) -> Iterator[Array]:
+        if not sets:
+            return
         summing, doubled = self.sampling.summing(rows), 2 * self._truth.take(rows, axis=1)
         for predicted in self._predict(predictor, sets, self._scaled[rows].T):
             yield summing @ (predicted * (doubled - predicted)).T  # truth^2 - (truth - predicted)^2

@@ -27,8 +27,8 @@ class _Basis:
 
     functions: Array
     n_used: int
-    inflation: Array  # Per clean cell: undoes the shrinking of residuals by the fit.
-    inflated: Array  # Per clean cell: the functions' means over the noise, times `inflation`.
+    inflated: Array  # Per clean cell: the functions' means over the noise, raised to undo the shrinking of residuals.
+    inflated_mass: Array  # (blocks, cells): each block's mass, raised likewise and spread by the noise.
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,12 @@ class Smoother:
         self._top_degree = max(int(min(1.5 * n_draws**0.5, n_cells / 2, 256)), self._first_degree)
         self._by_level = not ordered or n_cells <= min(3 * self._first_degree, n_draws / 5)
         self._bases: dict[tuple, _Basis] = {}
-        self._block_mass = sampling.block_sums_by_cell(np.ones(len(cells.of_run)), cells.of_run, len(cells.tops))
+        self._block_sums = sampling.summing_by_cell(cells.of_run, len(cells.tops))
+        self._block_mass = self._block_sums(np.ones(len(cells.of_run)))
 
     def estimate(self, target: Target) -> Estimate:
         cells = self.cells
-        block_sums = self._sampling.block_sums_by_cell(target.values, cells.of_run, len(cells.tops))
+        block_sums = self._block_sums(target.values)
         fit = self._last_significant_fit(block_sums)
         used = slice(fit.basis.n_used)
         errors = fit.errors[:, used]
@@ -109,10 +110,8 @@ class Smoother:
         coefficients = sums @ basis.functions
         # Errors are judged about the coarser fit: the finer one could hide a few wild runs by passing through them.
         fitted = basis.functions[:, : basis.n_used] @ coefficients[: basis.n_used]
-        expected = self.cells.over_noise(basis.functions * fitted[:, None])
-        expected *= basis.inflation
         projections = block_sums @ basis.inflated
-        errors = self._sampling.contrasts(projections - self._block_mass @ expected)
+        errors = self._sampling.contrasts(projections - basis.inflated_mass @ (basis.functions * fitted[:, None]))
         return _Fit(basis, coefficients, fitted, projections, errors)
 
     def _best_step(self, basis: _Basis, residual_sums: Array) -> tuple[int, float]:
@@ -148,8 +147,8 @@ class Smoother:
             functions, n_used = np.ascontiguousarray(np.hstack([used, finer])), used.shape[1]
         over_noise = cells.over_noise(functions)
         leverage = np.sum(over_noise[:, :n_used] ** 2, axis=1) / self._sampling.n_draws
-        inflation = 1 / np.sqrt(1 - np.minimum(leverage, 0.9))[:, None]
-        return _Basis(functions, n_used, inflation, over_noise * inflation)
+        inflation = 1 / np.sqrt(1 - np.minimum(leverage, 0.9))
+        return _Basis(functions, n_used, over_noise * inflation[:, None], cells.spread(self._block_mass * inflation))
 
 
 def _p_value(coefficients: Array, errors: Array) -> float:

@@ -21,11 +21,13 @@ def experts_for(
 
     It is quickest if each set starts as the one before it does. `single` allows single precision where that is safe.
     """
-    whole = np.unique(np.concatenate(sets))
-    nearly_whole = [len(whole) in _WHOLE_SIZES and 4 * len(given) >= 3 * len(whole) for given in sets]
-    without = Downdates(joint, target, whole, columns, single) if sum(nearly_whole) > 3 else None
-    # A larger set has so many products of two columns that the low-rank form is cheaper.
-    most_for_products = min(20 + 2 * joint.factors.shape[2], 64)
+    # These limits are about where two routes cost the same. The low-rank one costs `rank` per column of the set.
+    whole, rank = np.unique(np.concatenate(sets)), joint.factors.shape[2]
+    most_for_products = min(20 + 2 * rank, 64)
+    most_left_out = min(len(whole) // 4, 4 + 2 * rank)
+    nearly_whole = [len(whole) - len(given) <= most_left_out for given in sets]
+    worthwhile = len(whole) in _WHOLE_SIZES and sum(nearly_whole) > max(3, len(whole) / (2 + rank))
+    without = Downdates(joint, target, whole, columns, single) if worthwhile else None
     chain = Chain(joint, target, min(max(map(len, sets)), most_for_products))
     for given, is_nearly_whole in zip(sets, nearly_whole, strict=True):
         if without and is_nearly_whole:
