@@ -82,9 +82,18 @@ def by_products(conditioned: Conditioned, columns: Array, single: bool) -> Exper
     coefficients = coefficients.astype(inputs.dtype)
 
     def weights(runs: slice) -> Array:
-        return relative_weights(coefficients @ (inputs[first, runs] * inputs[second, runs]))
+        return relative_weights(coefficients @ _products(inputs[:, runs]))
 
     return Experts(inputs, conditioned.maps, conditioned.variances, weights)
+
+
+def _products(inputs: Array) -> Array:
+    """In the order of `_pairs`."""
+    products = rest = np.empty((len(inputs) * (len(inputs) + 1) // 2, inputs.shape[1]), inputs.dtype)
+    for i in range(len(inputs)):
+        np.multiply(inputs[i], inputs[i:], out=rest[: len(inputs) - i])
+        rest = rest[len(inputs) - i :]
+    return products
 
 
 @cache

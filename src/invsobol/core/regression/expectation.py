@@ -6,7 +6,7 @@ from invsobol.core.arrays import Array
 from invsobol.core.regression.experts import Experts, slices
 from invsobol.core.scales import Scales
 
-_BLOCK_VALUES = 2**17  # Keeps a block's largest temporary in the processor's cache.
+_BLOCK_VALUES = 2**18  # Keeps a block's largest temporary in the processor's cache.
 _SORTED_RUNS = 4096
 _NEGLIGIBLE_WEIGHT = 1e-5
 _LARGEST_EXPONENT = 40  # Keeps the far tail of a component, where it has no weight, from overflowing.

@@ -7,8 +7,8 @@ from invsobol.core.mixture import Mixture, Regression
 from invsobol.core.regression.experts import Experts, relative_weights, slices
 
 _FEWEST_TO_SCREEN = 256
-_SCREENING_COLUMNS = 32
-_HOPELESS_WEIGHT = 1e-8
+_SCREENING_COLUMNS = 64
+_HOPELESS_WEIGHT = 1e-7
 _BLOCK_VALUES = 2**16
 
 
