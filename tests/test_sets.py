@@ -8,6 +8,7 @@ import pytest
 from lookup import covers, estimates, explained, rows, runs_of
 from pytest import approx
 from scipy import stats
+from threadpoolctl import threadpool_limits
 
 from invsobol import Noise, Runs, analyze, cross_fit, fit, simulate
 from invsobol.models import analytic, hapke
@@ -202,3 +203,14 @@ def test_default_study_all_geometries(request):
 def test_bad_requests_are_refused(rng, options, message):
     with pytest.raises(ValueError, match=message):
         analyze(Runs(rng.random((100, 2)), rng.random((100, 30))), **options)
+
+
+def test_sets_do_not_depend_on_the_number_of_threads(rng):
+    u = rng.random((2, 1000))
+    runs = Runs(u.T, np.sin(u.T @ rng.normal(size=(2, 14))))
+    fits = cross_fit(runs, fit(runs, n_components=3, noise=Noise(std=0.05)))
+    tables = []
+    for n_threads in (1, 2):
+        with threadpool_limits(n_threads):
+            tables.append(analyze(runs, kinds=["second_order", "total", "shapley"], surrogate=fits))
+    pd.testing.assert_frame_equal(*tables, check_exact=True)

@@ -40,7 +40,7 @@ def _weights(regression: Regression, values: Array) -> Array:
 def _log_weights(component: Regression, hopeful: Mask, values: Array) -> Array:
     log_weights, runs = np.full(len(values), -np.inf), np.flatnonzero(hopeful)
     for block in slices(len(runs), max(_BLOCK_VALUES // values.shape[1], 32)):
-        log_weights[runs[block]] = component.weigh(values[runs[block]])[1]
+        log_weights[runs[block]] = component.log_weights(values[runs[block]])[0]
     return log_weights
 
 
