@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +11,6 @@ from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
 from invsobol import Noise, Runs, Surrogate, cross_fit, fit
-from invsobol.core.blocks import Blocks
-from invsobol.core.em import run_em
-from invsobol.core.gllim import Family
-from invsobol.core.start import from_labels
 
 COVARIANCES = ["diag", "iso", "full", "factor"]
 
@@ -102,17 +97,6 @@ def test_unconverged_fit_says_so(rng):
         assert not fit(curved(rng), n_components=10, max_iter=2, tol=0).converged
 
 
-def test_empty_component_is_dropped_and_a_lone_run_captures_none(rng):
-    rows = np.vstack([rng.normal(size=(200, 2)), [[30, 30]]])
-    blocks = Blocks(rows, Family(1, 1, floor=1e-8))
-    start = from_labels(blocks, np.r_[np.arange(200) % 2, 2])
-    start = replace(start, centres=start.centres + np.array([[0], [1e3], [0]]))
-    result = run_em(blocks, start, iterations=range(30), tol=0)
-    assert len(result.components.weights) == 2
-    assert result.components.spreads.min() > 0.1
-    assert np.all(np.diff(result.log_likelihoods) >= 0)
-
-
 @pytest.mark.parametrize("covariance", COVARIANCES)
 def test_more_components_than_distinct_runs(rng, covariance):
     x = rng.integers(2, size=(2, 400))
@@ -187,3 +171,32 @@ def test_column_that_varies_in_a_single_run(rng):
     x = rng.normal(size=(1, 20_000))
     runs = runs_of(x, y=x[0], rare=np.where(np.arange(20_000) == 7, 1e6, 192.53))
     assert estimates(fit(runs, n_components=4).indices(), "inverse", column="gllim") == pytest.approx([1, 0], abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:EM had not converged")
+@pytest.mark.parametrize("covariance", COVARIANCES)
+@pytest.mark.parametrize("seed", range(12))
+def test_awkward_tables_fit_no_worse_than_one_component(covariance, seed):
+    """Few runs, heaps of equal values, copied columns, long tails and no noise, in random combinations."""
+    rng = np.random.default_rng(seed)
+    n_runs, n_parameters, n_measurements = rng.choice([40, 300, 5000]), rng.choice([1, 2, 5]), rng.choice([1, 6, 70])
+    shapes = [np.positive, np.round, np.sign, np.sin, lambda v: np.exp(5 * v), lambda v: 1e9 + v, lambda v: v > 1]
+    x = np.column_stack([rng.choice(shapes)(rng.normal(size=n_runs)) for _ in range(n_parameters)]).astype(float)
+    mixed = stats.zscore(x).clip(-3, 3) @ rng.normal(size=(n_parameters, n_measurements))
+    y = np.column_stack([rng.choice(shapes)(column) for column in mixed.T])
+    runs = Runs(x, np.column_stack([y, x[:, 0], x[:, 0]]))
+    most = min(n_runs // (n_parameters + 2), 30)
+    one, many = (fit(runs, n_components=k, covariance=covariance, transform="none") for k in (1, most))
+    assert many.n_components <= most
+    assert np.isfinite(many.log_likelihood(runs))
+    is_determined = covariance != "full" or n_runs > most * (n_parameters + n_measurements)
+    if is_determined and covariance != "factor":  # Whose axes depend on K.
+        assert many.history[-1] >= one.history[-1] - 0.01
+
+
+def test_outlier_beyond_the_first_runs_overflows_nothing(rng):
+    x = rng.normal(size=(1, 40_000))
+    for row in range(3):
+        runs = runs_of(x, y=x[0], spiked=np.where(np.arange(40_000) == row, 1e36, rng.normal(size=40_000)))
+        table = fit(runs, n_components=3, transform="none").indices()
+        assert estimates(table, "inverse", column="gllim") == pytest.approx([1, 0], abs=0.01)

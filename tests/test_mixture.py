@@ -2,30 +2,13 @@
 
 import numpy as np
 import pytest
+from made_up_gllim import K, L, random_gllim
 from numpy.linalg import inv
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from invsobol.core.gllim import Components, Family
 from invsobol.core.gllim_index import expected_values, explained_variance, total_variance
 from invsobol.core.scales import Scales
-
-K, L = 3, 2
-
-
-def random_gllim(rng, n_outputs):
-    roots = rng.normal(size=(K, L, L))
-    gamma = roots @ roots.mT + 0.2 * np.eye(L)
-    theta = {
-        "pi": rng.dirichlet([5] * K),
-        "c": rng.normal(size=(K, L)),
-        "gamma": gamma,
-        "a": rng.normal(size=(K, n_outputs, L)),
-        "b": rng.normal(size=(K, n_outputs)),
-        "sigma": rng.uniform(0.2, 1, (K, n_outputs)),
-    }
-    spreads, axes = np.linalg.eigh(gamma)
-    return theta, Components(theta["pi"], theta["c"], axes, spreads, theta["a"], theta["b"], theta["sigma"])
 
 
 def equation_6(theta, k, d):
@@ -95,29 +78,6 @@ def test_papers_index_matches_quadrature_of_equation_8(rng):
     )
     assert_allclose(found, exact, rtol=1e-6)
     assert_allclose(total_variance(joint, identity(5), unbounded(5)), np.diag(joint.cov()))
-
-
-def test_features_times_coefficients_are_the_log_densities(rng):
-    theta, components = random_gllim(rng, 4)
-    family, rows = Family(L, 4, floor=1e-8), rng.normal(size=(10, L + 4))
-    x, y = rows[:, :L], rows[:, L:]
-    naive = [
-        np.log(theta["pi"][k])
-        + stats.multivariate_normal(theta["c"][k], theta["gamma"][k]).logpdf(x)
-        + stats.norm(x @ theta["a"][k].T + theta["b"][k], np.sqrt(theta["sigma"][k])).logpdf(y).sum(axis=1)
-        for k in range(K)
-    ]
-    assert_allclose(family.coefficients(components) @ family.features(rows), naive)
-
-
-def test_m_step_is_weighted_least_squares(rng):
-    family, rows, weights = Family(L, 4, floor=1e-8), rng.normal(size=(50, L + 4)), rng.random(50)
-    found = family.maximise((family.features(rows) @ weights)[None])
-    design = np.column_stack([rows[:, :L], np.ones(50)])
-    solution = np.linalg.lstsq(design * weights[:, None] ** 0.5, rows[:, L:] * weights[:, None] ** 0.5)[0]
-    assert_allclose(found.slopes[0], solution[:L].T)
-    assert_allclose(found.intercepts[0], solution[L])
-    assert_allclose(found.noise[0], np.average((rows[:, L:] - design @ solution) ** 2, weights=weights, axis=0))
 
 
 def test_bent_scale_inverts_and_gives_exact_means(rng):

@@ -64,16 +64,18 @@ def _train(
     floor = _floor(values, scales, encoding, noise) if noise and recipe.add_noise == "after" else VARIANCE_FLOOR
     training = Training(n_parameters, recipe.n_components, recipe.tol, floor, map_tasks)
     iterations = progress(range(recipe.max_iter), "EM")
-    # Rounding depends on the order of the columns and EM magnifies it, so they are fitted in the order of their names.
+    # EM magnifies any difference, so the columns go in the order of their names, signed to make the first run positive.
     by_name = encoding.columns(sorted(encoding.parameters) + sorted(encoding.measurements))
+    signs = np.copysign(1, scales.forward(values[0]))
 
     def standardise(chunk: Array) -> None:
-        chunk[:] = scales.forward(chunk).take(by_name, axis=1)
+        np.multiply(scales.forward(chunk).take(by_name, axis=1), signs[by_name], out=chunk)
 
     list(map_tasks(standardise, chunks))
     trained = training.run(values, recipe.covariance, iterations=iterations, rng=rng)
+    signed = trained.mixture.marginal(np.argsort(by_name))
     return Surrogate(
-        mixture=trained.mixture.marginal(np.argsort(by_name)),
+        mixture=replace(signed, means=signed.means * signs, factors=signed.factors * signs[:, None]),
         scales=scales,
         encoding=encoding,
         noise=noise,
@@ -89,9 +91,8 @@ def _train(
 
 def _scales(values: Array, extremes: tuple[Array, Array], n_parameters: int, recipe: Recipe) -> Scales:
     is_measurement = np.arange(values.shape[1]) >= n_parameters
-    scales = Scales.standardising(values[:_SCALING_RUNS])
-    spans = extremes[1] - extremes[0]  # The first runs may miss a column's few other values.
-    scales.width[:] = np.where(np.ptp(values[:_SCALING_RUNS], axis=0) > 0, scales.width, np.where(spans > 0, spans, 1))
+    # No spread over all the runs is less than this, though the first runs may miss the extremes.
+    scales = Scales.standardising(values[:_SCALING_RUNS], (extremes[1] - extremes[0]) / np.sqrt(2 * len(values)))
     if recipe.transform != "none":
         logarithmic = is_measurement & (recipe.transform == "log")
         return scales.unskewed(values[:_SHAPING_RUNS], extremes=extremes, logarithmic=logarithmic)

@@ -7,3 +7,7 @@ Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Seed = int | np.random.Generator | None
+
+# glibc hands freed memory back to the system, and faulting it in again takes a quarter of the time of a loop over
+# blocks. Once it has seen an array this large freed, it keeps the smaller ones. The array is never touched.
+np.empty(30 * 2**20, dtype=np.uint8)

@@ -1,21 +1,26 @@
-"""Expectation-maximisation for GLLiM, as matrix products on blocks of runs."""
+"""Expectation-maximisation for GLLiM: plain, and with momentum."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from invsobol.core.arrays import Array, Indices
-from invsobol.core.blocks import Blocks
-from invsobol.core.gllim import Components, Family
-from invsobol.core.mixture import normalise
+from invsobol.core.arrays import Array
+from invsobol.core.gllim import Components, Family, Moments
+from invsobol.core.pairs import Pairs, Rows
+from invsobol.core.survey import Survey
 from invsobol.core.threads import Map
 
 _EMPTY = 1e-6  # Runs.
-_FEWEST_WORTH_SORTING = 16  # Components.
-_FAINT = 5e-4  # A responsibility.
-_SURVEY_EVERY = 12  # Iterations.
+_MARGIN = 15.0  # In log density. A pair that is further behind has no weight that counts.
+_SURVEY_EVERY = 8  # Iterations.
+_HASTY_MARGIN = 6.0
+_HASTY_PAIRS = 2.5  # Per run. Borders can move only between components that share runs.
+_MOMENTUM = 2.0
+_MOMENTUM_LIMIT = 0.3  # Per column. Unbounded, momentum lets a narrow component seize runs that are far from it.
+_BLOCK_VALUES = 2**17, 2**21
+_BLOCK_RUNS_PER_COMPONENT = 96  # Enough to fill the tiles.
 
 
 @dataclass(frozen=True)
@@ -26,73 +31,76 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class _Expectation:
-    moments: Array  # (K, features)
-    log_likelihood: float
-    labels: Indices  # (N,): each run's likeliest component. Only a survey fills in this and the claims.
-    claims: NDArray[np.uint8]  # (K / 8, N): a bit for each component with more than a faint claim on the run.
+class Em:
+    """The sums of an iteration are taken block by block, in the same order on any number of threads."""
 
+    rows: Rows
+    family: Family
+    map_tasks: Map = map
 
-def run_em(blocks: Blocks, start: Components, *, iterations: Iterable[int], tol: float, map_tasks: Map = map) -> Fit:
-    """Iterates until the mean log-likelihood gains less than `tol` per column, or `iterations` run out.
+    def blocks(self, n_components: int) -> list[slice]:
+        fewest, most = (max(values // (self.family.n_columns + 8), 128) for values in _BLOCK_VALUES)
+        size = min(max(_BLOCK_RUNS_PER_COMPONENT * n_components, fewest), most)
+        size = -(-len(self.rows) // max(round(len(self.rows) / size), 1))
+        return [slice(start, start + size) for start in range(0, len(self.rows), size)]
 
-    A run concerns only a few components. So now and then a survey scores every pair, and in between each block meets
-    only the components that had a claim on one of its runs. This can only understate the likelihood.
-    """
-    components, converged, nearby = start, False, None
-    expectation = _expect(blocks, components, None, map_tasks)
-    history = [expectation.log_likelihood]
-    for iteration in iterations:
-        candidate = update(blocks.family, expectation.moments, components)
-        if iteration % _SURVEY_EVERY == _SURVEY_EVERY - 1 or len(candidate.weights) < len(components.weights):
-            nearby = None
-        elif nearby is None and len(candidate.weights) >= _FEWEST_WORTH_SORTING:
-            blocks, nearby = _sorted_by_claims(blocks, expectation)
-        expectation = _expect(blocks, candidate, nearby, map_tasks)
-        gain = expectation.log_likelihood - history[-1]
-        if gain >= 0:  # Only rounding can make it fall, at the very end.
-            components = candidate
-        history.append(max(expectation.log_likelihood, history[-1]))
-        if converged := gain < tol * blocks.rows.shape[1]:
-            break
-    return Fit(components, history, converged)
+    def shortlist(self, components: Components, blocks: list[slice] | None = None) -> list[Pairs]:
+        survey = partial(Survey(self.rows, self.family, components).pairs, margin=_MARGIN)
+        return list(self.map_tasks(survey, blocks or self.blocks(len(components))))
 
+    def responsibilities(self, components: Components, pairs: Pairs) -> Array:
+        return pairs.normalise(pairs.view(self.rows, components).log_densities(self.family.log_peaks(components)))[0]
 
-def update(family: Family, moments: Array, previous: Components) -> Components:
-    """The M-step. An empty component is dropped; one about to collapse onto a few runs keeps its last shape.
+    def run(self, start: Components, shortlist: list[Pairs], *, iterations: Iterable[int], tol: float) -> Fit:
+        """Iterates until the mean log-likelihood gains less than `tol` per column, or `iterations` run out.
 
-    Neither lowers the likelihood.
-    """
-    alive = moments[:, 0] > _EMPTY
-    components = family.maximise(moments[alive])
-    starved = moments[alive, 0] < family.n_inputs + 2
-    if starved.any() and not starved.all():
-        for name, values in vars(components).items():
-            if name != "weights":
-                values[starved] = getattr(previous, name)[alive][starved]
-    return components
+        Leaving out pairs can only understate the likelihood. Empty components are dropped at the end.
+        """
+        components, converged = start, False
+        moments, log_likelihood = self._expect(components, shortlist)
+        history = [log_likelihood]
+        for iteration in iterations:
+            candidate = self.family.update(components, moments)
+            if iteration % _SURVEY_EVERY == _SURVEY_EVERY - 1:
+                shortlist = self.shortlist(candidate)
+            moments, log_likelihood = self._expect(candidate, shortlist)
+            gain = log_likelihood - history[-1]
+            if gain >= 0:  # Only rounding can make it fall, at the very end.
+                components = candidate
+            history.append(max(log_likelihood, history[-1]))
+            if converged := gain < tol * self.family.n_columns:
+                break
+        return Fit(components.take(moments.counts > _EMPTY), history, converged)
 
+    def hasten(self, components: Components, n_steps: int) -> Components:
+        """EM in which each log responsibility moves on in the direction in which it last moved.
 
-def _expect(blocks: Blocks, components: Components, nearby: list[Indices] | None, map_tasks: Map) -> _Expectation:
-    """The E-step. `nearby` lists the components that each block meets; without it, this is a survey."""
-    coefficients, n_runs = blocks.family.coefficients(components), len(blocks.rows)
-    totals, labels = np.zeros(len(blocks.spans)), np.zeros(n_runs, dtype=np.intp)
-    claims = np.zeros((-(-len(coefficients) // 8), n_runs), dtype=np.uint8)
+        Borders between components creep for a hundred plain iterations; this covers that way in about fifteen steps.
+        The likelihood may dip, which is why plain EM comes last.
+        """
+        survey = partial(Survey(self.rows, self.family, components).pairs, margin=_HASTY_MARGIN, per_run=_HASTY_PAIRS)
+        shortlist = list(self.map_tasks(survey, self.blocks(len(components))))
+        limit, last = _MOMENTUM_LIMIT * self.family.n_columns, dict[int, Array]()
 
-    def weigh(number: int, features: Array) -> tuple[Indices | slice, Array]:
-        met = slice(None) if nearby is None else nearby[number]
-        responsibilities, log_density = normalise(coefficients[met] @ features)
-        totals[number] = log_density.sum()
-        if nearby is None and len(coefficients) >= _FEWEST_WORTH_SORTING:
-            labels[blocks.spans[number]] = responsibilities.argmax(axis=0)
-            claims[:, blocks.spans[number]] = np.packbits(responsibilities > _FAINT, axis=0)
-        return met, responsibilities
+        def step(components: Components, log_peaks: Array, pairs: Pairs) -> Moments:
+            view = pairs.view(self.rows, components)
+            now = view.log_densities(log_peaks)
+            moved = (now - last.get(pairs.block.start, now)).clip(-limit, limit)
+            last[pairs.block.start] = now
+            return view.moments(pairs.normalise(now + _MOMENTUM * moved)[0])
 
-    moments = blocks.moments(len(coefficients), weigh, map_tasks)
-    return _Expectation(moments, float(totals.sum() / n_runs), labels, claims)
+        for _ in range(n_steps):
+            steps = self.map_tasks(partial(step, components, self.family.log_peaks(components)), shortlist)
+            components = self.family.update(components, Moments.total(steps))
+        return components
 
+    def _expect(self, components: Components, shortlist: list[Pairs]) -> tuple[Moments, float]:
+        log_peaks, totals = self.family.log_peaks(components), np.zeros(len(shortlist))
 
-def _sorted_by_claims(blocks: Blocks, survey: _Expectation) -> tuple[Blocks, list[Indices]]:
-    order = np.lexsort((*survey.claims, survey.labels.astype(np.uint16)))
-    claims = np.bitwise_or.reduceat(survey.claims[:, order], [span.start for span in blocks.spans], axis=1)
-    return blocks.reordered(order), [np.flatnonzero(bits) for bits in np.unpackbits(claims, axis=0).T]
+        def expect(number: int) -> Moments:
+            view = shortlist[number].view(self.rows, components)
+            weights, log_densities = view.pairs.normalise(view.log_densities(log_peaks))
+            totals[number] = log_densities.sum(dtype=float)
+            return view.moments(weights)
+
+        return Moments.total(self.map_tasks(expect, range(len(shortlist)))), float(totals.sum() / len(self.rows))

@@ -25,9 +25,9 @@ class Scales:
     spread: Array
 
     @classmethod
-    def standardising(cls, values: Array) -> "Scales":
+    def standardising(cls, values: Array, least_spread: Array | float = 0) -> "Scales":
         zeros = np.zeros(values.shape[1])
-        spread = values.std(axis=0)
+        spread = np.maximum(values.std(axis=0), least_spread)
         return cls(values.mean(axis=0), np.where(spread > 0, spread, 1), zeros > 0, zeros, zeros + 1)
 
     def unskewed(self, values: Array, *, extremes: tuple[Array, Array], logarithmic: Mask) -> "Scales":

@@ -1,121 +1,67 @@
-"""A start from which EM needs few iterations: k-means on ranks, then EM with momentum on a part of the runs."""
+"""A start from which EM needs few iterations: growth, pruning and EM with momentum, on parts of the runs."""
 
 from dataclasses import replace
-from functools import partial
-from typing import cast
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from invsobol.core.arrays import Array, Indices
-from invsobol.core.blocks import Blocks
-from invsobol.core.em import update
-from invsobol.core.gllim import Components
-from invsobol.core.mixture import normalise
-from invsobol.core.threads import Map
-
-_RUNS_PER_COEFFICIENT = (14, 48, 200)  # Of each component's affine map, in each stage.
-_STEPS_PER_STAGE = 8
-_KMEANS_STEPS = 8
-_MOMENTUM = 1.5
-_MOMENTUM_LIMIT = 0.3  # Per column. Unbounded, momentum lets a narrow component seize runs that are far from it.
-_SINGLE_PRECISION_FLOOR = 3e-6
-_MOST_FULL_MEASUREMENTS = 24
+from invsobol.core.axes import principal_axes
+from invsobol.core.em import Em
+from invsobol.core.gllim import Components, Moments
+from invsobol.core.growth import grow, one_component
+from invsobol.core.pairs import Pairs, Rows, single
+from invsobol.core.pruning import prune
 
 
-def find_start(blocks: Blocks, n_parameters: int, n_components: int, *, rng: Generator, map_tasks: Map) -> Components:
-    """Works in single precision, which is twice as fast and good enough while variances stay above its rounding."""
-    if n_components == 1:
-        return from_labels(blocks, np.zeros(len(blocks.rows), dtype=np.intp))
-    family = replace(blocks.family, floor=max(blocks.family.floor, _SINGLE_PRECISION_FLOOR))
-    if wide := family.n_inputs > n_parameters + _MOST_FULL_MEASUREMENTS:  # The far cheaper diagonal model leads.
-        family = replace(family, n_inputs=n_parameters, n_outputs=family.n_inputs - n_parameters)
-    sizes = [min(runs * n_components * (n_parameters + 2), len(blocks.rows)) for runs in _RUNS_PER_COEFFICIENT]
-    if 3 * sizes[-1] > len(blocks.rows):  # A last stage pays only where it is much cheaper than EM on all runs.
-        sizes.pop()
-    rows = cast(Array, blocks.rows[: sizes[-1]].astype(np.float32))
-    labels = _cluster(rows[: sizes[0]], n_parameters, n_components, rng)
-    components = from_labels(Blocks(rows[: sizes[0]], family), labels)
-    for size in sorted(set(sizes)):
-        stage = Blocks(rows[:size], family)
-        components = _hasten(stage, components, map_tasks)
-    if not wide:
-        return components
-    coefficients = family.coefficients(components).astype(np.float32)
-    labels = np.concatenate([(coefficients @ stage.features(i)).argmax(axis=0) for i in range(len(stage.spans))])
-    order = np.argsort(labels, kind="stable")
-    return from_labels(Blocks(blocks.rows[: len(order)], blocks.family, order), labels[order])
+class _Stage(NamedTuple):
+    excess: float  # Components, as a multiple of those wanted.
+    runs: int  # Per coefficient of each wanted component's affine map.
 
 
-def _cluster(rows: Array, n_parameters: int, n_clusters: int, rng: Generator) -> Indices:
-    """k-means++ labels. Ranks keep skewed columns from drawing all clusters into their tails."""
-    points = _ranks(rows)
-    points[:, n_parameters:] *= np.sqrt(n_parameters / max(rows.shape[1] - n_parameters, 1))  # Both sides count alike.
-    norms = np.einsum("np,np->n", points, points)
-    chosen, distances = [], np.full(len(points), norms.max() * 4)
-    for draw in rng.random(n_clusters):
-        cumulative = np.cumsum(distances)
-        chosen.append(np.searchsorted(cumulative, draw * cumulative[-1]))
-        distances = np.clip(norms - 2 * points @ points[chosen[-1]] + norms[chosen[-1]], 0, distances)
-    centres = points[chosen]
-    for _ in range(_KMEANS_STEPS):
-        labels = (points @ centres.T - np.einsum("kp,kp->k", centres, centres) / 2).argmax(axis=1)
-        members = _memberships(labels)
-        centres = members @ points / members.sum(axis=1, keepdims=True)
-    return labels
+# Greedy splits misplace some components. Making too many and pruning the least useful finds higher maxima.
+_STAGES = _Stage(1.75, 14), _Stage(1.25, 20), _Stage(1, 32), _Stage(1, 64)
+_FEW_COMPONENTS = 10  # These settle without the last stage.
+_STEPS_PER_STAGE = 3
+_LEADING_AXES, _LEADING_OUTPUTS = 14, 40
+_SAMPLED_RUNS = 1024
 
 
-def from_labels(blocks: Blocks, labels: Indices) -> Components:
-    """Each cluster's own fit. One too small for that borrows a run's worth of the whole."""
-    labels = np.unique(labels, return_inverse=True)[1]
+def find_start(em: Em, n_parameters: int, n_components: int, *, rng: Generator) -> tuple[Components, list[Pairs]]:
+    """Also returns the pairs that EM starts with."""
+    lead = em if n_components == 1 else _narrowed(em, n_parameters, rng)
+    components = _arrange(lead, n_parameters, n_components, rng)
+    shortlist = lead.shortlist(components, em.blocks(len(components)))
+    if lead is em:
+        return components, shortlist
+    whole = one_component(em.rows[:_SAMPLED_RUNS], em.family).take(np.zeros(len(components), dtype=np.intp))
 
-    def weigh(number: int, features: Array) -> tuple[Indices, Array]:
-        own = labels[blocks.spans[number]]
-        return np.unique(own), _memberships(own).astype(features.dtype)
+    def widen(pairs: Pairs) -> Moments:
+        return pairs.view(em.rows, whole).moments(lead.responsibilities(components, pairs))
 
-    moments = blocks.moments(labels.max() + 1, weigh, map)
-    starved = moments[:, 0] < blocks.family.n_inputs + 2
-    moments[starved] += moments.sum(axis=0) / len(labels)
-    return blocks.family.maximise(moments)
+    return em.family.derive(whole, Moments.total(em.map_tasks(widen, shortlist))), shortlist
 
 
-def _hasten(blocks: Blocks, components: Components, map_tasks: Map) -> Components:
-    """EM in which each log responsibility moves on in the direction in which it last moved.
-
-    Borders between components creep for a hundred plain iterations; this covers that way in about fifteen steps.
-    The likelihood may dip, which is why plain EM comes last.
-    """
-    limit = _MOMENTUM_LIMIT * blocks.rows.shape[1]
-    last: dict[int, Array] = {}
-
-    def weigh(coefficients: Array, number: int, features: Array) -> tuple[slice, Array]:
-        now, ahead = coefficients @ features, last.get(number)
-        if ahead is None or ahead.shape != now.shape:
-            ahead = now.copy()
-        np.subtract(now, ahead, out=ahead).clip(-limit, limit, out=ahead)
-        ahead *= _MOMENTUM
-        ahead += now
-        last[number] = now
-        return slice(None), normalise(ahead)[0]
-
-    for _ in range(_STEPS_PER_STAGE):
-        coefficients = blocks.family.coefficients(components).astype(blocks.rows.dtype)
-        moments = blocks.moments(len(coefficients), partial(weigh, coefficients), map_tasks)
-        components = update(blocks.family, moments, components)
+def _arrange(em: Em, n_parameters: int, n_components: int, rng: Generator) -> Components:
+    components = grow(em.rows, em.family, n_parameters, int(_STAGES[0].excess * n_components), rng)
+    for excess, runs in _STAGES[: 0 if n_components == 1 else -1 if n_components <= _FEW_COMPONENTS else None]:
+        size = min(runs * n_components * (n_parameters + 2), len(em.rows))
+        first = rng.integers(len(em.rows) - size + 1)  # Other runs each time: a component clings to its own.
+        stage = replace(em, rows=em.rows[first : first + size])
+        components = prune(stage.rows, em.family, components, int(excess * n_components))
+        components = stage.hasten(components, _STEPS_PER_STAGE)
     return components
 
 
-def _memberships(labels: Indices) -> Array:
-    return (labels == np.unique(labels)[:, None]).astype(float)
-
-
-def _ranks(rows: Array) -> Array:
-    """Centred. Equal values share the middle of their ranks."""
-    columns = np.ascontiguousarray(rows.T)
-    order = columns.argsort(axis=1) + len(rows) * np.arange(len(columns))[:, None]
-    ordered = columns.ravel()[order]
-    firsts = np.flatnonzero(np.diff(ordered, axis=1, prepend=-np.inf))
-    counts = np.diff(firsts, append=columns.size)
-    ranks = np.empty(columns.size)
-    ranks[order.ravel()] = np.repeat(firsts % len(rows) + (counts - len(rows)) / 2, counts)
-    return ranks.reshape(columns.shape).T
+def _narrowed(em: Em, n_parameters: int, rng: Generator) -> Em:
+    """Many measurements say much the same of where the borders lie, so a few can lead."""
+    family, split = em.family, 1 + n_parameters
+    if family.n_outputs > 1.5 * _LEADING_OUTPUTS:
+        outputs = em.rows.outputs.take(rng.choice(family.n_outputs, _LEADING_OUTPUTS, replace=False), axis=1)
+        return replace(em, rows=Rows(em.rows.inputs, outputs), family=replace(family, n_outputs=_LEADING_OUTPUTS))
+    if family.n_inputs - n_parameters > 1.25 * _LEADING_AXES:
+        x, y = em.rows.inputs[:, 1:split], em.rows.inputs[:, split:]
+        axes = principal_axes(y[:_SAMPLED_RUNS], _LEADING_AXES, family.floor, rng)
+        blur = family.blur[: n_parameters + axes.shape[1]]
+        return replace(em, rows=Rows.of(x, y @ single(axes)), family=replace(family, blur=blur))
+    return em
