@@ -63,9 +63,8 @@ class Pairs(NamedTuple):
         `rows` are the observations' numbers, and `highest` their highest log weights.
         """
         all_weights = np.exp(self.log_weights - highest.take(self.observations))
-        kept = np.flatnonzero(
-            all_weights > NEGLIGIBLE * np.bincount(self.observations, all_weights).take(self.observations)
-        )
+        totals = np.bincount(self.observations, all_weights)
+        kept = np.flatnonzero(all_weights > NEGLIGIBLE * totals.take(self.observations))
         observations = self.observations.take(kept)
         kept, all_counts = kept.take(stable_order(observations)), np.bincount(observations)
         starts = np.cumsum(all_counts) - all_counts

@@ -28,7 +28,7 @@ class Conditioner:
             regression = self._regression(tuple(np.flatnonzero(present)))
             yield from _shared_noise(regression, _of_rows(values if present.all() else values[:, present], rows), rows)
         if len(rows := np.flatnonzero(own)):
-            yield from self._own_noise(_of_rows(values, rows), variances, rows)  # With `variances`, that is every row.
+            yield from self._own_noise(_of_rows(values, rows), variances, rows)  # With `variances`, these are all.
 
     def _regression_on(self, present: tuple[int, ...]) -> Regression:
         return self._joint.conditional(np.arange(self._n_parameters), given=self._n_parameters + np.array(present))

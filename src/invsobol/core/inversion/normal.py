@@ -36,5 +36,5 @@ def cdf_and_height(scores: Array) -> tuple[Array, Array]:
 
 
 def rough_quantile(levels: Array) -> Array:
-    """Tukey's lambda distribution: within 0.07 for levels between 0.001 and 0.999."""
+    """Tukey's lambda distribution: good enough for a first guess."""
     return 4.91 * (levels**0.14 - (1 - levels) ** 0.14)

@@ -43,8 +43,8 @@ class Searches(NamedTuple):
     low: Array
     high: Array
     target: Array
-    level: Array  # The probability that `target` stands for, and
-    std: Array  # the mixture's standard deviation, to which the tolerances are relative.
+    level: Array  # The probability that `target` stands for. This and `std` set the tolerances.
+    std: Array
 
 
 def find_quantiles(curves: Curves, searches: Searches) -> Array:

@@ -9,7 +9,7 @@ from invsobol.core.arrays import Array
 from invsobol.core.inversion.batched import eliminate, lower_triangle
 
 SHORTEST_BLOCK = 64  # Observations. NumPy is slow along shorter rows.
-_CHUNK_VALUES, _SHORTEST_CHUNK = 2**17, 256
+_CHUNK_VALUES, _SHORTEST_CHUNK = 2**18, 256
 
 
 class Solved(NamedTuple):
