@@ -12,15 +12,17 @@ from invsobol.core.axes import principal_axes
 from invsobol.core.em import Em
 from invsobol.core.gllim import Family
 from invsobol.core.growth import grow
-from invsobol.core.pairs import Pairs, Rows
+from invsobol.core.pairs import Pairs
 from invsobol.core.pruning import prune
+from invsobol.core.rows import Rows
 from invsobol.core.survey import Survey
 
 SHAPES = pytest.mark.parametrize(("n_inputs", "n_outputs"), [(L, 4), (5, 0), (45, 0)])
 
 
 def em_on(x, y=None):
-    return Em(Rows.of(x, outputs=y), Family(np.full(x.shape[1], 1e-8), 0 if y is None else y.shape[1], 1e-8))
+    rows = Rows.of(x if y is None else np.hstack([x, y]), x.shape[1])
+    return Em(rows, Family(np.full(x.shape[1], 1e-8), rows.outputs.shape[1], 1e-8))
 
 
 def sampled(rng, n_inputs, n_outputs, n_runs=6000):

@@ -65,9 +65,9 @@ class Runs:
             return scatter(np.arange(len(self)))
         parameters = [as_numbers(column) for _, column in self.x.items()]
         keys = rank_keys(parameters)
-        n_draws = len(pd.unique(keys))
-        most_levels = max(len(pd.unique(column)) for column in parameters)
-        if n_draws == len(self) or most_levels > max(0.9 * n_draws, limits.MAX_LEVELS if len(parameters) == 1 else 20):
+        n_draws = np.count_nonzero(np.diff(np.sort(keys))) + 1
+        many_levels = max(0.9 * n_draws, limits.MAX_LEVELS if len(parameters) == 1 else 20)
+        if n_draws == len(self) or any(len(pd.unique(column)) > many_levels for column in parameters):
             return keys
         # Without a continuous parameter, equal rows are separate draws that fell on the same levels.
         keys = keys + rank_keys(as_numbers(column) for _, column in self.y.items())
@@ -82,7 +82,8 @@ class Runs:
 
     def shuffled_rows(self) -> Indices:
         """The rows in an order that is random, yet the same however they were given."""
-        return np.argsort(self.keys, kind="stable")
+        order = np.argsort(self.keys)  # Several times faster than a stable sort, which only equal keys need.
+        return order if np.diff(self.keys[order]).all() else np.argsort(self.keys, kind="stable")
 
     def draws(self) -> Indices:
         """Numbers the distinct draws from 0, in the order of `shuffled_rows`."""

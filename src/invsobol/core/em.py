@@ -8,7 +8,8 @@ import numpy as np
 
 from invsobol.core.arrays import Array
 from invsobol.core.gllim import Components, Family, Moments
-from invsobol.core.pairs import Pairs, Rows
+from invsobol.core.pairs import Pairs
+from invsobol.core.rows import Rows
 from invsobol.core.survey import Survey
 from invsobol.core.threads import Map
 

@@ -5,7 +5,8 @@ from numpy.random import Generator
 
 from invsobol.core.arrays import Array, Mask
 from invsobol.core.gllim import Components, Family, Moments
-from invsobol.core.pairs import Pairs, Rows, View
+from invsobol.core.pairs import Pairs, View
+from invsobol.core.rows import Rows
 from invsobol.core.survey import Survey
 
 _RUNS_PER_COEFFICIENT = 24  # Of each component's affine map.

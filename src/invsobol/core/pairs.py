@@ -10,28 +10,10 @@ import numpy as np
 
 from invsobol.core.arrays import Array, Indices, Mask
 from invsobol.core.gllim import Components, Moments
+from invsobol.core.rows import Rows, single
 
 _TILES_PER_COMPONENT = 4  # More leave less padding, fewer make larger products.
 _SMALLEST_LOG_WEIGHT = -30.0  # Far smaller weights lead to subnormal numbers, on which arithmetic is slow.
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Standardised runs, in single precision."""
-
-    inputs: Array  # (n, 1 + inputs): the first column is 1.
-    outputs: Array  # (n, outputs)
-
-    @classmethod
-    def of(cls, *inputs: Array, outputs: Array | None = None) -> "Rows":
-        ones = np.ones((len(inputs[0]), 1))
-        return cls(np.hstack([ones, *inputs], dtype=np.float32), single(ones[:, :0] if outputs is None else outputs))
-
-    def __len__(self) -> int:
-        return len(self.inputs)
-
-    def __getitem__(self, span: slice) -> "Rows":
-        return Rows(self.inputs[span], self.outputs[span])
 
 
 @dataclass(frozen=True)
@@ -116,7 +98,3 @@ class View:
         weighted = self.whitened * weights[:, None]
         sums = weighted @ self.whitened.mT, weighted @ self.residuals, weights[:, None] @ self.squares
         return Moments(*map(self.pairs.collect, sums))
-
-
-def single(values: Array | Mask) -> Array:
-    return np.ascontiguousarray(values, dtype=np.float32)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from invsobol.core.gllim import Components, Family
-from invsobol.core.pairs import Rows
+from invsobol.core.rows import Rows
 from invsobol.core.survey import Survey
 
 _RUNS_PER_COMPONENT = 40

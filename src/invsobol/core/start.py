@@ -10,8 +10,9 @@ from invsobol.core.axes import principal_axes
 from invsobol.core.em import Em
 from invsobol.core.gllim import Components, Moments
 from invsobol.core.growth import grow, one_component
-from invsobol.core.pairs import Pairs, Rows, single
+from invsobol.core.pairs import Pairs
 from invsobol.core.pruning import prune
+from invsobol.core.rows import Rows
 
 
 class _Stage(NamedTuple):
@@ -63,5 +64,5 @@ def _narrowed(em: Em, n_parameters: int, rng: Generator) -> Em:
         x, y = em.rows.inputs[:, 1:split], em.rows.inputs[:, split:]
         axes = principal_axes(y[:_SAMPLED_RUNS], _LEADING_AXES, family.floor, rng)
         blur = family.blur[: n_parameters + axes.shape[1]]
-        return replace(em, rows=Rows.of(x, y @ single(axes)), family=replace(family, blur=blur))
+        return replace(em, rows=Rows.projected(x, y, axes, em.map_tasks), family=replace(family, blur=blur))
     return em

@@ -11,7 +11,8 @@ import numpy as np
 
 from invsobol.core.arrays import Array, Indices, Mask
 from invsobol.core.gllim import Components, Family
-from invsobol.core.pairs import Pairs, Rows, single
+from invsobol.core.pairs import Pairs
+from invsobol.core.rows import Rows, single
 
 _CACHE_VALUES = 2**17
 _LARGEST_SINGLE = 1e6  # With larger coefficients, single precision would be off by over 1 in the log density.

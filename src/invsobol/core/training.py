@@ -12,7 +12,8 @@ from invsobol.core.axes import principal_axes
 from invsobol.core.em import Em, Fit
 from invsobol.core.gllim import Family
 from invsobol.core.mixture import Mixture
-from invsobol.core.pairs import Pairs, Rows, single
+from invsobol.core.pairs import Pairs
+from invsobol.core.rows import Rows, single
 from invsobol.core.start import find_start
 from invsobol.core.threads import Map
 
@@ -41,10 +42,10 @@ class Training:
     map_tasks: Map = map
 
     def run(self, rows: Array, covariance: str, *, iterations: Iterable[int], rng: Generator) -> Trained:
-        x, y = rows[:, : self.n_parameters], rows[:, self.n_parameters :]
         if covariance == "factor":
-            return self._run_on_principal_axes(x, y, iterations, rng)
-        em = self._em(Rows.of(x, y) if covariance == "full" else Rows.of(x, outputs=y), isotropic=covariance == "iso")
+            return self._run_on_principal_axes(rows, iterations, rng)
+        n_inputs = rows.shape[1] if covariance == "full" else self.n_parameters
+        em = self._em(Rows.of(rows, n_inputs), isotropic=covariance == "iso")
         return self._run(em, iterations, rng)[0]
 
     def _em(self, rows: Rows, *, isotropic: bool = False) -> Em:
@@ -58,12 +59,13 @@ class Training:
         n_free = len(fit.components) * em.family.n_parameters - 1
         return Trained(fit.components.mixture(), fit.log_likelihoods, fit.converged, n_free), fit
 
-    def _run_on_principal_axes(self, x: Array, y: Array, iterations: Iterable[int], rng: Generator) -> Trained:
+    def _run_on_principal_axes(self, rows: Array, iterations: Iterable[int], rng: Generator) -> Trained:
         """Full covariance along the measurements' leading principal axes, and independent noise in what is left."""
+        x, y = np.hsplit(rows, [self.n_parameters])
         most = int(np.clip(len(x) // (4 * self.n_components) - self.n_parameters, 1, _MAX_FACTORS))
         axes = principal_axes(y[:_AXIS_RUNS], most, self.floor, rng)
-        scores = y @ axes
-        em = self._em(Rows.of(x, scores))
+        em = self._em(Rows.projected(x, y, axes, self.map_tasks))
+        scores = em.rows.inputs[:, 1 + self.n_parameters :]
         reduced, fit = self._run(em, iterations, rng)
 
         def leftover_moments(pairs: Pairs) -> Array:
