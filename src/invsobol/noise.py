@@ -9,6 +9,7 @@ import pandas as pd
 
 from invsobol.checks import known_names
 from invsobol.core.arrays import Array
+from invsobol.core.scales import noise_variance as noise_variance
 
 Level = float | Mapping[str, float] | Sequence[float]
 
@@ -44,11 +45,6 @@ def as_noise(noise: Noise | None) -> Noise:
     if noise is not None and not isinstance(noise, Noise):
         raise ValueError(f"noise must be a Noise, such as Noise(std=0.1) or Noise(relative=0.02); got {noise!r}.")
     return noise or Noise()
-
-
-def noise_variance(values: Array, std: Array | float, relative: Array | float) -> Array:
-    """At noise-free `values`."""
-    return std**2 + (relative * values) ** 2
 
 
 def _numbers(level: Level) -> list[float]:

@@ -14,7 +14,8 @@ from invsobol.checks import listing
 from invsobol.core.arrays import Array, Indices, Mask, Seed
 from invsobol.core.design import N_SCRAMBLES
 from invsobol.core.hashing import Keys, count_repeats, rank_keys, scatter
-from invsobol.noise import Noise, noise_variance
+from invsobol.core.scales import noise_variance
+from invsobol.noise import Noise
 
 if TYPE_CHECKING:
     from invsobol.prior import Prior

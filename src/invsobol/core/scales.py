@@ -8,6 +8,7 @@ from invsobol.core.arrays import Array, Indices, Mask
 
 _WIDTH_QUANTILES = np.array([0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 0.8])
 _SKEWED = 0.5
+_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(4) * np.array([[1], [(2 * np.pi) ** -0.5]])
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,12 @@ class Scales:
         for column in np.flatnonzero(np.abs(skewness) > _SKEWED):
             edge = extremes[int(skewness[column] < 0)][column]
             offsets = values[:, column] - edge
-            widths = np.quantile(np.abs(offsets), _WIDTH_QUANTILES)
+            widths = np.sort(np.abs(offsets))[(_WIDTH_QUANTILES * len(offsets) + 0.5).astype(int)]
             if not (widths[0] > 0 and np.all(np.diff(widths) > 0)):  # Heaps of equal values gain nothing.
                 continue
-            bent = np.arcsinh(offsets / widths[:, None])
-            cost = np.log(bent.std(axis=1)) + np.log(np.hypot(offsets, widths[:, None])).mean(axis=1)
+            stretched = offsets / widths[:, None]
+            bent = np.arcsinh(stretched)
+            cost = np.log(bent.std(axis=1) * widths) + np.log(1 + stretched * stretched).mean(axis=1) / 2
             if cost.min() < np.log(plain.width[column]):
                 best = 0 if logarithmic[column] else cost.argmin()
                 scales.centre[column], scales.width[column], scales.bent[column] = edge, widths[best], True
@@ -76,17 +78,20 @@ class Scales:
             means = np.where(self.bent, bent, means)
         return self.centre + self.width * means
 
+    def noise_at(self, values: Array, *, std: Array, relative: Array) -> Array:
+        """The variance that noise adds, on this scale, to noise-free values in the user's units."""
+        noisy = self.forward(values + np.multiply.outer(_NODES, np.sqrt(noise_variance(values, std, relative))))
+        return np.tensordot(_NODE_WEIGHTS, (noisy - self.forward(values)) ** 2, 1)
+
     def noise_variance(self, means: Array, variances: Array, *, std: Array, relative: Array) -> Array:
-        """What noise of variance std^2 + (relative * value)^2 adds, on this scale, to each of some Gaussians."""
-        nodes, weights = np.polynomial.hermite_e.hermegauss(4)
-        weights = weights / weights.sum()
-        added = np.zeros(means.shape)
-        for node, weight in zip(nodes, weights, strict=True):
-            clean = means + node * np.sqrt(variances)
-            values = self.backward(clean)
-            noisy = self.forward(values + np.multiply.outer(nodes, np.hypot(std, relative * values)))
-            added += weight * np.tensordot(weights, (noisy - self.forward(values)) ** 2, 1)
-        return added
+        """What noise adds to each of some Gaussians on this scale."""
+        points = (self.backward(means + node * np.sqrt(variances)) for node in _NODES)
+        return np.tensordot(_NODE_WEIGHTS, [self.noise_at(each, std=std, relative=relative) for each in points], 1)
+
+
+def noise_variance(values: Array, std: Array | float, relative: Array | float) -> Array:
+    """In the user's units, at noise-free `values`."""
+    return std**2 + (relative * values) ** 2
 
 
 def _tame(exponents: Array) -> Array:
