@@ -14,7 +14,7 @@ from invsobol.core.mixture import SMALLEST_DIAGONAL, Mixture
 
 _MISSING = 1e19  # This variance swallows any other in rounding, and its square still fits single precision.
 _MARGIN = 0.5  # In log weight. Where the screen is as tight as this, one round is enough.
-_SAME_VARIANCE = 1e-5  # Relative. Closer eigenvalues differ by rounding alone.
+_FAINT = 1e-5  # A factor that adds less than this share to the variance in every direction is left out.
 
 
 class OwnNoise:
@@ -82,11 +82,12 @@ class _Component:
 
 
 def _with_fewest_factors(mixture: Mixture) -> Mixture:
-    """The same mixture. A full covariance has most of its variances at the fit's floor, which the diagonal can hold."""
+    """A full covariance has most of its variances at the fit's floor, which the diagonal can hold."""
     n_columns, rank = mixture.factors.shape[1:]
     if rank < n_columns:
         return mixture
     variances, axes = np.linalg.eigh(mixture.factors @ mixture.factors.mT)
     floor = np.maximum(variances[:, :1], 0)
-    excess = np.where(variances > floor * (1 + _SAME_VARIANCE), variances - floor, 0)
-    return replace(mixture, factors=axes * np.sqrt(excess)[:, None], diagonal=mixture.diagonal + floor)
+    factors, diagonal = axes * np.sqrt(np.maximum(variances - floor, 0))[:, None], mixture.diagonal + floor
+    strengths = (factors**2 / np.maximum(diagonal, SMALLEST_DIAGONAL)[..., None]).sum(axis=1, keepdims=True)
+    return replace(mixture, factors=factors * (strengths > _FAINT), diagonal=diagonal)
