@@ -2,7 +2,8 @@
 
 uv run --group peers python benchmarks/fit_speed.py
 
-The `gain` columns are our mean log-likelihood minus the peer's, so a fit only counts where both are 0 or more.
+Each side fits from three seeds, since the maximum that EM finds depends on its start. The `gain` columns are our mean
+log-likelihood minus the peer's, so a fit only counts where both are 0 or more.
 """
 
 import warnings
@@ -15,6 +16,12 @@ from sklearn.mixture import GaussianMixture
 from timing import cpu_seconds, show
 
 from invsobol import Runs, fit
+from invsobol.core.em import Em
+from invsobol.core.gllim import Family
+from invsobol.core.rows import Rows
+from invsobol.core.start import find_start
+
+SEEDS = range(3)
 
 
 def hapke_runs(n_runs: int, n_geometries: int) -> Runs:
@@ -36,7 +43,17 @@ def decay_runs(n_runs: int, n_times: int) -> Runs:
     return Runs(x, rng.normal((0.5 + x[:, :1]) * np.exp(-t * (0.2 + x[:, 1:2])) * np.cos(t * (1 + 3 * x[:, 2:])), 0.01))
 
 
-# Model, training runs, K. The start of EM was tuned on all but the last two.
+def spectrum_runs(n_runs: int, n_bands: int) -> Runs:
+    """Two absorption lines, each with a place and a depth, on a sloping continuum."""
+    rng = np.random.default_rng(0)
+    x, bands = rng.random((5, n_runs, 1)), np.linspace(0, 1, n_bands)
+    depth = x[0] * np.exp(-(((bands - 0.2 - 0.3 * x[1]) / 0.1) ** 2)) + x[2] / (
+        1 + ((bands - 0.5 - 0.3 * x[3]) / 0.1) ** 2
+    )
+    return Runs(x[..., 0].T, rng.normal((1 + x[4] * (bands - 0.5)) * np.exp(-depth), 0.005))
+
+
+# Model, training runs, K. The start of EM was tuned on all but the last five.
 SHAPES = [
     ("Hapke", partial(hapke_runs, n_geometries=36), 8192, 50),
     ("Hapke", partial(hapke_runs, n_geometries=36), 2048, 10),
@@ -47,15 +64,20 @@ SHAPES = [
     ("oscillation", partial(decay_runs, n_times=8), 1000, 5),
     ("Hapke", partial(hapke_runs, n_geometries=71), 6000, 25),
     ("network", partial(network_runs, n_parameters=8, n_measurements=30), 10_000, 15),
+    ("spectrum", partial(spectrum_runs, n_bands=16), 3000, 12),
+    ("spectrum", partial(spectrum_runs, n_bands=64), 16_000, 32),
+    ("Hapke", partial(hapke_runs, n_geometries=24), 16_384, 100),
+    ("network", partial(network_runs, n_parameters=4, n_measurements=14), 6000, 20),
+    ("oscillation", partial(decay_runs, n_times=30), 50_000, 8),
 ]
 
 
-def fit_xllim(runs: Runs, n_components: int, covariance: str, n_iterations: int = 100):
+def fit_xllim(runs: Runs, n_components: int, covariance: str, seed: int = 0, n_iterations: int = 100):
     import xllim  # Aborts if it is loaded before pandas.
 
     x, y = (np.array(side.to_numpy().T, order="F") for side in (runs.x, runs.y))
     model = xllim.GLLiM(n_components, len(y), len(x), "full", covariance, 0)
-    model.initialize(x, y, 10, 1e-12, 5, 10, 1e-12, 1, 0, 0)
+    model.initialize(x, y, 10, 1e-12, 5, 10, 1e-12, 1, seed, 0)
     model.train(x, y, n_iterations, 1e-3, 1e-12, 0)
     return model
 
@@ -84,51 +106,71 @@ def timed(work, repeats: int = 1) -> tuple[float, object]:
     return cpu_seconds(lambda: results.append(work()), repeats), results[0]
 
 
-def our_fit(runs: Runs, n_components: int, covariance: str, **options):
-    return fit(Runs(runs.x, runs.y), n_components=n_components, covariance=covariance, transform="none", **options)
+def ours(halves: list[Runs], n_components: int, covariance: str, seed: int) -> list[float]:
+    """CPU seconds, then the mean log-likelihood of each half. New `Runs` each time, so that nothing is cached."""
+    options = {"n_components": n_components, "covariance": covariance, "transform": "none", "rng": seed}
+    seconds, surrogate = timed(lambda: fit(Runs(halves[0].x, halves[0].y), **options), repeats=3)
+    return [seconds, *map(surrogate.log_likelihood, halves)]
+
+
+def theirs(halves: list[Runs], n_components: int, covariance: str, seed: int) -> list[float]:
+    if covariance == "diag":
+        seconds, model = timed(partial(fit_xllim, halves[0], n_components, covariance, seed))
+        return [seconds, *(xllim_log_likelihood(model, half) for half in halves)]
+    seconds, model = timed(partial(GaussianMixture(n_components, random_state=seed).fit, stacked(halves[0])))
+    return [seconds, *(model.score(stacked(half)) for half in halves)]
 
 
 def whole_fits(covariance: str) -> list[dict]:
+    peer = "xllim" if covariance == "diag" else "scikit-learn"  # The faster of the two, as `iterations` shows.
     rows = []
     for name, make, n_runs, n_components in SHAPES:
         runs = make(2 * n_runs)
-        halves = runs.take(slice(n_runs)), runs.take(slice(n_runs, None))
-        seconds, ours = timed(partial(our_fit, halves[0], n_components, covariance), repeats=3)
-        if covariance == "diag":
-            peer, (peer_seconds, model) = "xllim", timed(partial(fit_xllim, halves[0], n_components, covariance))
-            theirs = [xllim_log_likelihood(model, half) for half in halves]
-        else:  # The faster of the two peers, as `iterations` shows.
-            model = GaussianMixture(n_components, random_state=0)
-            peer, (peer_seconds, _) = "scikit-learn", timed(partial(model.fit, stacked(halves[0])))
-            theirs = [model.score(stacked(half)) for half in halves]
-        gains = [ours.log_likelihood(half) - score for half, score in zip(halves, theirs, strict=True)]
+        halves = [runs.take(slice(n_runs)), runs.take(slice(n_runs, None))]
+        here, there = (
+            np.mean([side(halves, n_components, covariance, seed) for seed in SEEDS], axis=0) for side in (ours, theirs)
+        )
         shape = f"{name}, {n_runs:,} x ({runs.x.shape[1]} + {runs.y.shape[1]}), K = {n_components}"
-        row = {"work": f"Fit, {covariance}", "shape": shape, "peer": peer, "peer_seconds": peer_seconds}
-        rows.append(row | {"our_seconds": seconds, "gain_training": gains[0], "gain_held_out": gains[1]})
+        row = {"work": f"Fit, {covariance}", "shape": shape, "peer": peer, "peer_seconds": there[0]}
+        gains = {"gain_training": here[1] - there[1], "gain_held_out": here[2] - there[2]}
+        rows.append(row | {"our_seconds": here[0]} | gains)
     return rows
 
 
-def iterations(n_runs: int = 16384, n_components: int = 50) -> list[dict]:
-    """The time that further iterations add. `share_of_peak` counts the products that EM skips as done."""
-    runs, square = hapke_runs(n_runs, 36), np.ones((2000, 2000))
-    peak_rate = 2 * 2000**3 / cpu_seconds(lambda: square @ square.copy())
+def seconds_per_iteration(work, n_more: int) -> float:
+    return (cpu_seconds(partial(work, 1 + n_more), 1) - cpu_seconds(partial(work, 1), 1)) / n_more
 
-    def each(work, n_more: int) -> float:
-        return (cpu_seconds(partial(work, 1 + n_more), 1) - cpu_seconds(partial(work, 1), 1)) / n_more
+
+def our_iteration(runs: Runs, n_components: int, covariance: str) -> tuple[float, float]:
+    """Its CPU seconds, shortlists included, and the operations in its products on the listed pairs alone."""
+    values = stats.zscore(stacked(runs))
+    n_inputs = values.shape[1] if covariance == "full" else runs.x.shape[1]
+    em = Em(Rows.of(values, n_inputs), Family(np.full(n_inputs, 1e-8), values.shape[1] - n_inputs, 1e-8))
+    start, _ = find_start(em, runs.x.shape[1], n_components, rng=np.random.default_rng(0))
+    shortlist = em.shortlist(start)
+    seconds = seconds_per_iteration(lambda n: em.run(start, shortlist, iterations=range(n), tol=-np.inf), 32)
+    n_pairs = sum(pairs.members.size for pairs in shortlist)
+    return seconds, 4 * n_pairs * ((1 + n_inputs) * (1 + values.shape[1]) + em.family.n_outputs)
+
+
+def iterations(n_runs: int = 16384, n_components: int = 50) -> list[dict]:
+    """The time that further iterations add. `share_of_peak` is of the rate of a large single-precision product."""
+    runs, square = hapke_runs(n_runs, 36), np.ones((2000, 2000), np.float32)
+    peak_rate = 2 * 2000**3 / cpu_seconds(lambda: square @ square.copy())
 
     def scikit_learn(n: int) -> None:
         GaussianMixture(n_components, max_iter=n, tol=0, random_state=0).fit(stacked(runs))
 
     rows = []
-    for covariance, n_features, peer, work in (
-        ("diag", 231, "xllim", partial(fit_xllim, runs, n_components, "diag")),
-        ("full", 861, "xllim", partial(fit_xllim, runs, n_components, "full")),
-        ("full", 861, "scikit-learn", scikit_learn),
+    for covariance, peer, work in (
+        ("diag", "xllim", partial(fit_xllim, runs, n_components, "diag", 0)),
+        ("full", "xllim", partial(fit_xllim, runs, n_components, "full", 0)),
+        ("full", "scikit-learn", scikit_learn),
     ):
-        ours = each(lambda n, kind=covariance: our_fit(runs, n_components, kind, max_iter=n, tol=0), 30)
+        seconds, operations = our_iteration(runs, n_components, covariance)
         row = {"work": f"Iteration, {covariance}", "shape": f"Hapke, {n_runs:,} x (4 + 36), K = {n_components}"}
-        share = 4 * n_runs * n_components * n_features / ours / peak_rate
-        rows.append(row | {"peer": peer, "peer_seconds": each(work, 20), "our_seconds": ours, "share_of_peak": share})
+        row |= {"peer": peer, "peer_seconds": seconds_per_iteration(work, 20), "our_seconds": seconds}
+        rows.append(row | {"share_of_peak": operations / seconds / peak_rate})
     return rows
 
 

@@ -39,7 +39,7 @@ class Encoding:
         for table in (runs.x, runs.y):
             names, kinds = (
                 np.array(table.columns.tolist(), dtype=object),
-                np.array([dtype.kind for dtype in table.dtypes]),
+                np.array([dtype.kind for dtype in table.dtypes.tolist()]),
             )
             numeric = (kinds == "f") | (kinds == "b")
             flags += list(names[kinds == "b"])
@@ -110,10 +110,9 @@ class Encoding:
 
     def matrix(self, runs: Runs, rows: slice = slice(None)) -> Array:
         """Every column of the mixture, in the user's units."""
-        missing = [name for name in self.parameters if name not in runs.x]
-        missing += [name for name in self.measurements if name not in runs.y]
+        missing = {*self.parameters} - {*runs.x.columns.tolist()} | {*self.measurements} - {*runs.y.columns.tolist()}
         if missing:
-            raise ValueError(f"The runs lack columns that the surrogate was fitted on: {listing(missing)}.")
+            raise ValueError(f"The runs lack columns that the surrogate was fitted on: {listing(sorted(missing))}.")
         return np.hstack(
             [self.numbers(runs.x.iloc[rows], self.parameters), self.numbers(runs.y.iloc[rows], self.measurements)]
         )

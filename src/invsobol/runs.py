@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -151,11 +152,9 @@ class Runs:
             raise ValueError(f"x has {len(self.x):,} rows and y has {len(self.y):,}; both need one row per run.")
         if self.design is not None and (self.design.ndim != 2 or len(self.design) != len(self)):
             raise ValueError(f"design has shape {self.design.shape}; it needs one row for each of {len(self):,} runs.")
-        names = self.x.columns.append(self.y.columns)
-        if names.has_duplicates:
-            raise ValueError(
-                f"Column names must be unique; repeated: {listing(names[names.duplicated()].unique())}. Rename them."
-            )
+        names = Counter(self.x.columns.tolist() + self.y.columns.tolist())
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise ValueError(f"Column names must be unique; repeated: {listing(repeated)}. Rename them.")
         if ALL in names:
             raise ValueError(f"A column is named {ALL!r}, which stands for every column in the results. Rename it.")
         if len(self) * len(names) > limits.MAX_VALUES:
@@ -204,9 +203,10 @@ def _as_table(values: Any, side: str, max_columns: int) -> pd.DataFrame:
         raise ValueError(f"{side} has {table.shape[1]:,} columns; it needs 1 to {max_columns:,}. Rows are runs.")
     if len(table) > limits.MAX_RUNS:
         raise ValueError(f"{side} has {len(table):,} rows; the limit is {limits.MAX_RUNS:,}.")
-    unnamed = list(table.columns) == list(range(table.shape[1]))
-    table = table.set_axis([f"{side}{name + 1}" if unnamed else str(name) for name in table.columns], axis=1)
-    if (table.dtypes == np.float64).all():
+    names = table.columns.tolist()
+    unnamed = names == list(range(len(names)))
+    table = table.set_axis([f"{side}{name + 1}" if unnamed else str(name) for name in names], axis=1)
+    if _is_all_floats(table):
         return table
     return pd.concat([_as_column(column) for _, column in table.items()], axis=1)
 
@@ -228,5 +228,11 @@ def _as_column(column: pd.Series) -> pd.Series:
     return column.astype("string")
 
 
+def _is_all_floats(table: pd.DataFrame) -> bool:
+    return set(table.dtypes.tolist()) == {np.dtype(float)}
+
+
 def _failed(table: pd.DataFrame) -> Mask:
+    if _is_all_floats(table):
+        return ~np.isfinite(table.to_numpy()).all(axis=1)
     return table.isna().to_numpy().any(axis=1) | np.isinf(table.select_dtypes(float).to_numpy(float)).any(axis=1)
