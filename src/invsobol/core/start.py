@@ -1,7 +1,6 @@
 """A start from which EM needs few iterations: growth, pruning and EM with momentum, on parts of the runs."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -14,15 +13,10 @@ from invsobol.core.pairs import Pairs
 from invsobol.core.pruning import prune
 from invsobol.core.rows import Rows
 
-
-class _Stage(NamedTuple):
-    excess: float  # Components, as a multiple of those wanted.
-    runs: int  # Per coefficient of each wanted component's affine map.
-
-
-# Greedy splits misplace some components. Making too many and pruning the least useful finds higher maxima.
-_STAGES = _Stage(1.75, 14), _Stage(1.25, 20), _Stage(1, 32), _Stage(1, 64)
-_FEW_COMPONENTS = 10  # These settle without the last stage.
+_SURPLUS = 0.75  # Greedy splits misplace some components. Making too many and pruning finds higher maxima.
+_PRUNING_SHARE = 0.6  # Of the stages.
+_FIRST_RUNS_PER_COEFFICIENT = 14  # Of each component's affine map.
+_STAGE_GROWTH = 1.45
 _STEPS_PER_STAGE = 3
 _LEADING_AXES, _LEADING_OUTPUTS = 14, 40
 _SAMPLED_RUNS = 1024
@@ -44,12 +38,16 @@ def find_start(em: Em, n_parameters: int, n_components: int, *, rng: Generator) 
 
 
 def _arrange(em: Em, n_parameters: int, n_components: int, rng: Generator) -> Components:
-    components = grow(em.rows, em.family, n_parameters, int(_STAGES[0].excess * n_components), rng)
-    for excess, runs in _STAGES[: 0 if n_components == 1 else -1 if n_components <= _FEW_COMPONENTS else None]:
-        size = min(runs * n_components * (n_parameters + 2), len(em.rows))
+    """In stages on ever more runs. The more runs EM has ahead of it, the more stages pay."""
+    components = grow(em.rows, em.family, n_parameters, int((1 + _SURPLUS) * n_components), rng)
+    n_stages = int(np.clip(round(2 * np.log2(len(em.rows) / 1024)), 3, 9)) if n_components > 1 else 0
+    for number in range(n_stages):
+        per_component = _FIRST_RUNS_PER_COEFFICIENT * _STAGE_GROWTH**number * (n_parameters + 2)
+        size = min(int(per_component * n_components), len(em.rows))
         first = rng.integers(len(em.rows) - size + 1)  # Other runs each time: a component clings to its own.
         stage = replace(em, rows=em.rows[first : first + size])
-        components = prune(stage.rows, em.family, components, int(excess * n_components))
+        surplus = (1 + _SURPLUS) ** max(1 - number / (_PRUNING_SHARE * n_stages), 0)
+        components = prune(stage.rows, em.family, components, int(surplus * n_components))
         components = stage.hasten(components, _STEPS_PER_STAGE)
     return components
 
