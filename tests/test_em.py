@@ -71,7 +71,7 @@ def test_tiles_hold_each_pair_once_and_weights_sum_to_one(seed):
     paired[0], paired[1] = False, True
     pairs = Pairs.of(paired)
     logs = rng.normal(0, 3, pairs.members.shape).astype(np.float32)
-    weights, log_sums = pairs.normalise(logs)
+    weights, log_sums = pairs.normalise(logs.copy())
     counts, dense = np.zeros((2, n_components, n_runs + 1))
     np.add.at(counts, (pairs.owners[:, None], pairs.members), 1)
     dense[pairs.owners[:, None], pairs.members] = np.exp(logs)

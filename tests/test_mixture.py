@@ -80,12 +80,10 @@ def test_papers_index_matches_quadrature_of_equation_8(rng):
     assert_allclose(total_variance(joint, identity(5), unbounded(5)), np.diag(joint.cov()))
 
 
-def test_bent_scale_inverts_and_gives_exact_means(rng):
+def test_bent_scale_removes_skew_and_inverts(rng):
     values = rng.lognormal(size=(2000, 1))
     extremes = values.min(axis=0), values.max(axis=0)
     scales = Scales.standardising(values).unskewed(values, extremes=extremes, logarithmic=np.array([False]))
     assert scales.bent.all()
     assert abs(stats.skew(scales.forward(values))[0]) < 0.5
     assert_allclose(scales.backward(scales.forward(values)), values)
-    exact = stats.norm(0.3, 0.5).expect(lambda t: scales.backward(np.array([t]))[0], lb=-6, ub=6)
-    assert_allclose(scales.mean_of(np.array([0.3]), np.array([0.25])), exact)

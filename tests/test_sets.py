@@ -135,7 +135,7 @@ def test_aggregate_weighs_measurements_by_variance_and_parameters_alike(rng):
 
 def test_overfitted_surrogate_is_not_believed(rng):
     runs = Runs(rng.normal(size=(600, 2)), rng.normal(size=(600, 6)))
-    hopeful = fit(runs, n_components=60, covariance="full", tol=1e-5, max_iter=1000)
+    hopeful = fit(runs, n_components=100, covariance="diag")
     everything = rows(analyze(runs, kinds="group", surrogate=hopeful), "inverse", "group", target="x1")
     assert everything.gllim.item() > 0.3
     assert everything.estimate.item() < 0.02

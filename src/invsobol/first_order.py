@@ -10,10 +10,11 @@ from invsobol.core.arrays import Array
 from invsobol.core.cells import Cells
 from invsobol.core.estimate import Estimate, Target, intervals
 from invsobol.core.sampling import Sampling
+from invsobol.core.scales import noise_variance
 from invsobol.core.smoother import Smoother
 from invsobol.emulation import Emulation, emulation_of
 from invsobol.encoding import Encoding
-from invsobol.noise import Noise, as_noise, noise_variance
+from invsobol.noise import Noise, as_noise
 from invsobol.progress import progress
 from invsobol.runs import Runs, as_numbers
 from invsobol.tables import aggregate_weights, index_rows

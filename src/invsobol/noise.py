@@ -9,7 +9,6 @@ import pandas as pd
 
 from invsobol.checks import known_names
 from invsobol.core.arrays import Array
-from invsobol.core.scales import noise_variance as noise_variance
 
 Level = float | Mapping[str, float] | Sequence[float]
 

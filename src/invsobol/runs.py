@@ -12,7 +12,7 @@ import pandas as pd
 
 from invsobol import limits
 from invsobol.checks import listing
-from invsobol.core.arrays import Array, Indices, Mask, Seed
+from invsobol.core.arrays import Array, Indices, Mask, Seed, slices
 from invsobol.core.design import N_SCRAMBLES
 from invsobol.core.hashing import Keys, count_repeats, rank_keys, scatter
 from invsobol.core.scales import noise_variance
@@ -134,7 +134,7 @@ class Runs:
     def chunks(self) -> list[slice]:
         """Slices of rows that are small enough to copy freely."""
         step = max(_CHUNK_VALUES // (self.x.shape[1] + self.y.shape[1]), 256)
-        return [slice(start, start + step) for start in range(0, len(self), step)]
+        return slices(len(self), step)
 
     def check_enough(self) -> None:
         if (n_draws := len(pd.unique(self.keys))) < limits.MIN_RUNS:

@@ -1,4 +1,4 @@
-"""Names for the array types."""
+"""Names for the array types, and what working through arrays in blocks takes."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,3 +11,7 @@ Seed = int | np.random.Generator | None
 # glibc hands freed memory back to the system, and faulting it in again takes a quarter of the time of a loop over
 # blocks. Once it has seen an array this large freed, it keeps the smaller ones. The array is never touched.
 np.empty(30 * 2**20, dtype=np.uint8)
+
+
+def slices(length: int, step: int) -> list[slice]:
+    return [slice(start, start + step) for start in range(0, length, step)]

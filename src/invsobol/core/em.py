@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from invsobol.core.arrays import Array
+from invsobol.core.arrays import Array, slices
 from invsobol.core.gllim import Components, Family, Moments
 from invsobol.core.pairs import Pairs
 from invsobol.core.rows import Rows
@@ -43,7 +43,7 @@ class Em:
         fewest, most = (max(values // (self.family.n_columns + 8), 128) for values in _BLOCK_VALUES)
         size = min(max(_BLOCK_RUNS_PER_COMPONENT * n_components, fewest), most)
         size = -(-len(self.rows) // max(round(len(self.rows) / size), 1))
-        return [slice(start, start + size) for start in range(0, len(self.rows), size)]
+        return slices(len(self.rows), size)
 
     def shortlist(self, components: Components, blocks: list[slice] | None = None) -> list[Pairs]:
         survey = partial(Survey(self.rows, self.family, components).pairs, margin=_MARGIN)

@@ -20,7 +20,7 @@ _ONE_RUN = 0.99
 def one_component(rows: Rows, family: Family) -> Components:
     pairs = Pairs.of(np.ones((1, len(rows)), dtype=bool))
     view = pairs.view(rows, family.standard())
-    return family.derive(family.standard(), view.moments(pairs.normalise(view.distances)[0]))
+    return family.derive(family.standard(), view.moments(pairs.normalise(np.zeros_like(view.distances))[0]))
 
 
 def grow(rows: Rows, family: Family, n_parameters: int, n_components: int, rng: Generator) -> Components:

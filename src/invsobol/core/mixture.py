@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from invsobol.core.arrays import Array, Indices
+from invsobol.core.arrays import Array, Indices, slices
+from invsobol.core.quadratic import coefficients_of, products, with_ones
 
 _BLOCK_VALUES = 2**17  # Keeps a block's largest temporary in the processor's cache.
 SMALLEST_DIAGONAL = 1e-10  # The low-rank inverse divides by psi, which is 0 for parameters.
-_SMALLEST_LOG_WEIGHT = -40.0  # Far smaller weights are subnormal numbers, on which arithmetic is slow.
+SMALLEST_LOG_WEIGHT = -30.0  # Far smaller weights lead to subnormal numbers, on which arithmetic is slow.
 
 
 @dataclass(frozen=True)
@@ -113,15 +114,16 @@ class Regression:
         n_whitened = 0 if self.precision is None else self.whitener.shape[1]
         per_row = max(len(self.centres) * max(n_whitened, self.slopes.shape[1], 1), self._polynomial.shape[1])
         step = max(_BLOCK_VALUES // per_row, 128)
-        return (values[start : start + step] for start in range(0, len(values), step))
+        return (values[rows] for rows in slices(len(values), step))
 
     def log_weights(self, values: Array) -> Array:
         """Log of pi_k N(values; c*_k, Gamma*_k), shape (K, n)."""
-        terms = _monomials(values, mixed=self.precision is None)
-        log_weights = self._polynomial @ terms
-        if self.precision is not None:
-            whitened = _affine(self._half_whitening, terms[: values.shape[1] + 1])
-            log_weights += np.square(whitened, out=whitened).sum(axis=0)
+        inputs = with_ones(values.T)
+        if self.precision is None:
+            return self._polynomial @ products(inputs)
+        log_weights = self._polynomial[:, : len(inputs)] @ inputs + self._polynomial[:, len(inputs) :] @ inputs[1:] ** 2
+        whitened = _affine(self._half_whitening, inputs)
+        log_weights += np.square(whitened, out=whitened).sum(axis=0)
         return log_weights
 
     def weigh(self, values: Array) -> tuple[Array, Array]:
@@ -134,24 +136,16 @@ class Regression:
 
     def component_means(self, values: Array) -> Array:
         """A* y + b*, shape (K, T, n)."""
-        return _affine(self._regressing, _with_ones(values)).swapaxes(0, 1)
-
-    def mean(self, values: Array, weights: Array) -> Array:
-        """Eq. 8, shape (n, T). Averaging the maps first avoids an array of K x T x n."""
-        n_components, n_targets, n_given = self.slopes.shape
-        slopes = (weights.T @ self.slopes.reshape(n_components, -1)).reshape(len(values), n_targets, n_given)
-        return np.einsum("ntg,ng->nt", slopes, values) + weights.T @ self.residual.means
+        return _affine(self._regressing, with_ones(values.T)).swapaxes(0, 1)
 
     @cached_property
     def _polynomial(self) -> Array:
-        """The log weights' coefficients on `_monomials`, but for the part that `precision` leaves to the whitener."""
+        """The log weights' coefficients on all products, or with `precision` on 1, each value and each square."""
         if self.precision is None:
-            inverse = self.whitener.mT @ self.whitener
-            i, j = np.triu_indices(inverse.shape[1])
-            linear, quadratic = _apply(inverse, self.centres), inverse[:, i, j] * np.where(i == j, -0.5, -1)
-        else:
-            linear, quadratic = self.precision * self.centres, -self.precision / 2
-        return np.column_stack([self.log_peaks - (linear * self.centres).sum(axis=1) / 2, linear, quadratic])
+            whitener = _stacked(self.whitener, -_apply(self.whitener, self.centres)).swapaxes(0, 1)
+            return coefficients_of(whitener.mT @ whitener, self.log_peaks)
+        linear = self.precision * self.centres
+        return np.column_stack([self.log_peaks - (linear * self.centres).sum(axis=1) / 2, linear, -self.precision / 2])
 
     @cached_property
     def _half_whitening(self) -> Array:
@@ -162,11 +156,17 @@ class Regression:
         return _stacked(self.slopes, self.residual.means)
 
 
+def relative_weights(log_weights: Array, largest: Array | None = None) -> Array:
+    """In place, with 1 for the `largest` of each column."""
+    log_weights -= log_weights.max(axis=0) if largest is None else largest
+    floor = np.full(log_weights.shape[1:], SMALLEST_LOG_WEIGHT, log_weights.dtype)  # Far quicker than a scalar.
+    return np.exp(np.maximum(log_weights, floor, out=log_weights), out=log_weights)
+
+
 def normalise(log_weights: Array) -> tuple[Array, Array]:
     """Turns each column of logs into weights that sum to 1, in place. Also returns the log of each column's sum."""
     largest = log_weights.max(axis=0)
-    log_weights -= largest
-    weights = np.exp(np.maximum(log_weights, _SMALLEST_LOG_WEIGHT, out=log_weights), out=log_weights)
+    weights = relative_weights(log_weights, largest)
     total = weights.sum(axis=0)
     weights *= 1 / total
     return weights, largest + np.log(total)
@@ -180,27 +180,6 @@ def inverse_root(covariances: Array) -> tuple[Array, Array]:
 
 def _apply(matrices: Array, vectors: Array) -> Array:
     return np.einsum("kij,kj->ki", matrices, vectors)
-
-
-def _with_ones(values: Array, n_spare: int = 0) -> Array:
-    """The columns of `values` as rows, below a row of ones and above some empty ones."""
-    terms = np.empty((1 + values.shape[1] + n_spare, len(values)))
-    terms[0], terms[1 : 1 + values.shape[1]] = 1, values.T
-    return terms
-
-
-def _monomials(values: Array, *, mixed: bool) -> Array:
-    """Rows of 1, each column, and each square or, if `mixed`, each product of two columns."""
-    n_columns = values.shape[1]
-    terms = _with_ones(values, n_columns * (n_columns + 1) // 2 if mixed else n_columns)
-    linear, quadratic = terms[1 : 1 + n_columns], terms[1 + n_columns :]
-    if mixed:
-        for i in range(n_columns):
-            np.multiply(linear[i], linear[i:], out=quadratic[: n_columns - i])
-            quadratic = quadratic[n_columns - i :]
-    else:
-        np.square(linear, out=quadratic)
-    return terms
 
 
 def _stacked(matrices: Array, offsets: Array) -> Array:

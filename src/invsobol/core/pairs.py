@@ -10,10 +10,10 @@ import numpy as np
 
 from invsobol.core.arrays import Array, Indices, Mask
 from invsobol.core.gllim import Components, Moments
+from invsobol.core.mixture import relative_weights
 from invsobol.core.rows import Rows, single
 
 _TILES_PER_COMPONENT = 4  # More leave less padding, fewer make larger products.
-_SMALLEST_LOG_WEIGHT = -30.0  # Far smaller weights lead to subnormal numbers, on which arithmetic is slow.
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,10 @@ class Pairs:
         return View(self, whitened, residuals, squares, distances)
 
     def normalise(self, log_weights: Array) -> tuple[Array, Array]:
-        """Weights that sum to 1 over each run's pairs, and for each run the log of the sum that they had."""
+        """Turns logs into weights that sum to 1 for each run, in place. Also returns the log of each run's sum."""
         largest = np.full(self.block.stop - self.block.start + 1, -np.inf, dtype=log_weights.dtype)
         np.maximum.at(largest, self.members.ravel(), log_weights.ravel())
-        weights = log_weights - largest.take(self.members, mode="clip")
-        np.exp(weights.clip(_SMALLEST_LOG_WEIGHT, 0, out=weights), out=weights)
+        weights = relative_weights(log_weights, largest.take(self.members, mode="clip"))
         totals = np.zeros(len(largest), dtype=weights.dtype)
         totals[-1] = np.inf  # Padding gets no weight.
         np.add.at(totals, self.members.ravel(), weights.ravel())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from invsobol.core.arrays import Array
+from invsobol.core.arrays import Array, slices
 from invsobol.core.threads import Map
 
 _CHUNK_RUNS = 8192
@@ -25,11 +25,10 @@ class Rows:
         """Only inputs: `x`, and `y` along `axes`."""
         inputs, axes = single(np.empty((len(x), 1 + x.shape[1] + axes.shape[1]), np.float32)), axes.astype(y.dtype)
 
-        def fill(start: int) -> None:
-            chunk = slice(start, start + _CHUNK_RUNS)
+        def fill(chunk: slice) -> None:
             np.concatenate([np.ones_like(x[chunk, :1]), x[chunk], y[chunk] @ axes], axis=1, out=inputs[chunk])
 
-        list(map_tasks(fill, range(0, len(x), _CHUNK_RUNS)))
+        list(map_tasks(fill, slices(len(x), _CHUNK_RUNS)))
         return cls(inputs, inputs[:, :0])
 
     def __len__(self) -> int:

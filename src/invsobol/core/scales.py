@@ -8,6 +8,7 @@ from invsobol.core.arrays import Array, Indices, Mask
 
 _WIDTH_QUANTILES = np.array([0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 0.8])
 _SKEWED = 0.5
+_LARGEST_EXPONENT = 60  # Keeps the far tail of a component, where it has no weight, from overflowing.
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(4) * np.array([[1], [(2 * np.pi) ** -0.5]])
 
 
@@ -65,18 +66,14 @@ class Scales:
         return scaled
 
     def backward(self, scaled: Array) -> Array:
-        return self.mean_of(scaled, np.zeros(1))
+        if self.bent.any():
+            exponents = np.clip(scaled * self.spread + self.shift, -_LARGEST_EXPONENT, _LARGEST_EXPONENT)
+            scaled = np.where(self.bent, np.sinh(exponents), scaled)
+        return self.centre + self.width * scaled
 
     def log_slope(self, values: Array) -> Array:
         """Log of the derivative of `forward`."""
         return -np.log(self.spread * np.hypot(self.width, (values - self.centre) * self.bent))
-
-    def mean_of(self, means: Array, variances: Array) -> Array:
-        """Mean in the user's units of a Gaussian on the standardised scale."""
-        if self.bent.any():
-            bent = np.sinh(_tame(means * self.spread + self.shift)) * np.exp(_tame(variances * self.spread**2) / 2)
-            means = np.where(self.bent, bent, means)
-        return self.centre + self.width * means
 
     def noise_at(self, values: Array, *, std: Array, relative: Array) -> Array:
         """The variance that noise adds, on this scale, to noise-free values in the user's units."""
@@ -92,8 +89,3 @@ class Scales:
 def noise_variance(values: Array, std: Array | float, relative: Array | float) -> Array:
     """In the user's units, at noise-free `values`."""
     return std**2 + (relative * values) ** 2
-
-
-def _tame(exponents: Array) -> Array:
-    """Keeps the far tail of a component, where it has no weight, from overflowing."""
-    return np.clip(exponents, -60, 60)

@@ -1,17 +1,16 @@
 """Finds the few components that may have a claim on each run.
 
-A log density is linear in the products of a run's values, so one matrix product scores every pair. The expanded squares
-cancel, which is harmless for a shortlist.
+It scores every pair by one matrix product. The expanded squares cancel, which is harmless for a shortlist.
 """
 
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 
-from invsobol.core.arrays import Array, Indices, Mask
+from invsobol.core.arrays import Array, Mask, slices
 from invsobol.core.gllim import Components, Family
 from invsobol.core.pairs import Pairs
+from invsobol.core.quadratic import coefficients_of, products
 from invsobol.core.rows import Rows, single
 
 _CACHE_VALUES = 2**17
@@ -28,8 +27,8 @@ class Survey:
     def scores(self, block: slice) -> Iterator[Array]:
         """log(pi_k) plus the log density, less its largest value for the run. Shape (K, a few runs at a time)."""
         rows, step = self._rows[block], max(_CACHE_VALUES // max(self._coefficients.shape), 256)
-        for start in range(0, len(rows), step):
-            scores = self._coefficients @ _features(rows[start : start + step], self._coefficients.dtype)
+        for part in slices(len(rows), step):
+            scores = self._coefficients @ _features(rows[part], self._coefficients.dtype)
             scores -= scores.max(axis=0)
             yield scores
 
@@ -51,10 +50,9 @@ def _shortfall_with(per_run: float, scores: Array) -> float:
 def _features(rows: Rows, dtype: np.dtype) -> Array:
     """Shape (features, n): u u' (upper triangle), u y' and y^2, where u = (1, inputs) and y = outputs."""
     u, y = (side.T.astype(dtype, order="C") for side in (rows.inputs, rows.outputs))
-    i, j, _ = _triangle(len(u))
-    features = np.empty((len(i) + (len(u) + 1) * len(y), len(rows)), dtype)
-    np.multiply(u[i], u[j], out=features[: len(i)])
-    by_output = features[len(i) :].reshape(len(u) + 1, *y.shape)
+    n_mixed = (len(u) + 1) * len(y)
+    features = products(u, n_mixed)
+    by_output = features[len(features) - n_mixed :].reshape(len(u) + 1, *y.shape)
     np.multiply(u[:, None], y, out=by_output[:-1])
     np.multiply(y, y, out=by_output[-1])
     return features
@@ -65,14 +63,5 @@ def _coefficients(family: Family, components: Components) -> Array:
     whiteners, precision = components.whiteners, 1 / components.noise
     maps = whiteners.mT @ components.loadings
     cross = maps * precision
-    square = whiteners.mT @ whiteners + cross @ maps.mT
-    i, j, factors = _triangle(family.n_inputs + 1)
-    coefficients = np.hstack([square[:, i, j] * factors, cross.reshape(len(cross), -1), -precision[:, 0] / 2])
-    coefficients[:, 0] += family.log_peaks(components)
-    return coefficients
-
-
-@cache
-def _triangle(size: int) -> tuple[Indices, Indices, Array]:
-    i, j = np.triu_indices(size)
-    return i, j, np.where(i == j, -0.5, -1)
+    squares = coefficients_of(whiteners.mT @ whiteners + cross @ maps.mT, family.log_peaks(components))
+    return np.hstack([squares, cross.reshape(len(cross), -1), -precision[:, 0] / 2])

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 from numpy.random import Generator
 
-from invsobol.core.arrays import Array
+from invsobol.core.arrays import Array, slices
 from invsobol.core.axes import principal_axes
 from invsobol.core.em import Em, Fit
 from invsobol.core.gllim import Family
@@ -72,8 +72,7 @@ class Training:
             weights = em.responsibilities(fit.components, pairs)[:, None]
             sums = np.empty((len(fit.components), 3, y.shape[1]))
             sums[:, 0] = pairs.collect(weights.sum(axis=2))
-            for start in range(0, y.shape[1], _COLUMNS_AT_ONCE):
-                columns = slice(start, start + _COLUMNS_AT_ONCE)
+            for columns in slices(y.shape[1], _COLUMNS_AT_ONCE):
                 left = pairs.gather(single(y[pairs.block, columns] - scores[pairs.block] @ axes[columns].T))
                 sums[:, 1:, columns] = pairs.collect(np.hstack([weights @ left, weights @ np.square(left, out=left)]))
             return sums

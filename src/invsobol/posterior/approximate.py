@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from invsobol.core.arrays import Array, Indices, Mask
+from invsobol.core.arrays import Array, Indices, Mask, slices
 from invsobol.core.inversion.batched import concatenated
 from invsobol.core.inversion.bounded import Bounded, Bounds
 from invsobol.core.inversion.conditioning import Conditioner
@@ -14,7 +14,7 @@ from invsobol.core.inversion.intervals import interval
 from invsobol.core.inversion.moments import Moments
 from invsobol.core.inversion.solutions import Ellipsoids, Solutions, doubtful_rows, gather, link
 from invsobol.core.inversion.weighted import averaged
-from invsobol.noise import noise_variance
+from invsobol.core.scales import noise_variance
 from invsobol.posterior.columns import column_owners
 from invsobol.posterior.findings import Findings, is_misfit
 from invsobol.posterior.observations import Observations
@@ -157,15 +157,15 @@ class Approximate:
         return found.renumbered(at)
 
     def _posteriors(self, observations: Observations) -> Iterator[tuple[Indices, Bounded]]:
-        for start in progress(range(0, len(observations), self._step), "Inverting"):
-            block = observations.take(slice(start, start + self._step))
+        for rows in progress(slices(len(observations), self._step), "Inverting"):
+            block = observations.take(rows)
             values = block.values
             scaled = self.y_scales.forward(values)
             variances = (
                 None if block.uncertainties is None else self._scaled_variances(values, scaled, block.uncertainties)
             )
             for components in self._condition(scaled, variances):
-                yield start + components.rows, Bounded(components, self._bounds)
+                yield rows.start + components.rows, Bounded(components, self._bounds)
 
     def _scaled_variances(self, values: Array, scaled: Array, uncertainties: Array) -> Array:
         """On a bent scale an error bar is lopsided. Its longer side keeps the true value within reach."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from invsobol.core.arrays import Array, Indices, Mask
+from invsobol.core.arrays import Array, Indices, Mask, slices
 
 _BLOCK_BYTES = 2**18
 
@@ -26,8 +26,7 @@ def concatenated(parts: Sequence[tuple], axis: int) -> list[np.ndarray]:
 
 def spans(n_items: int, bytes_each: int, least: int = 1) -> list[slice]:
     """Splits items into blocks, a few of which stay in the processor's cache."""
-    step = max(_BLOCK_BYTES // max(bytes_each, 1), least)
-    return [slice(start, start + step) for start in range(0, n_items, step)]
+    return slices(n_items, max(_BLOCK_BYTES // max(bytes_each, 1), least))
 
 
 def true_cells(mask: Mask) -> tuple[Indices, Indices]:

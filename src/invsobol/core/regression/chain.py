@@ -1,13 +1,14 @@
 """Regression on a set that is built up one column at a time."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
 from invsobol.core.arrays import Array, Indices
-from invsobol.core.mixture import Mixture
-from invsobol.core.regression.experts import Experts, relative_weights, with_ones
+from invsobol.core.mixture import Mixture, relative_weights
+from invsobol.core.quadratic import coefficients_of, products, with_ones
+from invsobol.core.regression.experts import Experts
 
 _SMALLEST_VARIANCE = 1e-10
 _SHARPEST_FOR_SINGLE = 1e6  # Sum of a component's precisions. Rounding then moves its weight by a few percent at most.
@@ -74,30 +75,10 @@ class Chain:
 
 
 def by_products(conditioned: Conditioned, columns: Array, single: bool) -> Experts:
-    """A log weight is linear in the products of two inputs, so that one matrix product gives them all."""
     inputs = with_ones(columns, conditioned.precision(single))
-    first, second, factors = _pairs(len(inputs))
-    coefficients = conditioned.form[:, first, second] * factors
-    coefficients[:, 0] += conditioned.log_peaks
-    coefficients = coefficients.astype(inputs.dtype)
+    coefficients = coefficients_of(conditioned.form, conditioned.log_peaks).astype(inputs.dtype)
 
     def weights(runs: slice) -> Array:
-        return relative_weights(coefficients @ _products(inputs[:, runs]))
+        return relative_weights(coefficients @ products(inputs[:, runs]))
 
     return Experts(inputs, conditioned.maps, conditioned.variances, weights)
-
-
-def _products(inputs: Array) -> Array:
-    """In the order of `_pairs`."""
-    products = rest = np.empty((len(inputs) * (len(inputs) + 1) // 2, inputs.shape[1]), inputs.dtype)
-    for i in range(len(inputs)):
-        np.multiply(inputs[i], inputs[i:], out=rest[: len(inputs) - i])
-        rest = rest[len(inputs) - i :]
-    return products
-
-
-@cache
-def _pairs(n_inputs: int) -> tuple[Indices, Indices, Array]:
-    """Each pair of inputs, and what turns its entry of a quadratic form into its coefficient in the log weight."""
-    first, second = np.triu_indices(n_inputs)
-    return first, second, np.where(first == second, -0.5, -1)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from invsobol.core.arrays import Array, Indices
-from invsobol.core.mixture import Mixture, inverse_root
+from invsobol.core.mixture import Mixture, inverse_root, relative_weights
+from invsobol.core.quadratic import with_ones
 from invsobol.core.regression.chain import Chain
-from invsobol.core.regression.experts import Experts, relative_weights, with_ones
+from invsobol.core.regression.experts import Experts
 
 
 class Downdates:
@@ -13,7 +14,7 @@ class Downdates:
 
     def __init__(self, joint: Mixture, target: Indices, whole: Indices, columns: Array, single: bool) -> None:
         self._whole = Chain(joint, target, len(whole)).condition(whole)
-        inputs = with_ones(columns[whole], np.float64)
+        inputs = with_ones(columns[whole])
         distances = np.array([np.sum((whitener @ inputs) ** 2, axis=0) for whitener in self._whole.whitener])
         self._inputs: Array = inputs.astype(self._whole.precision(single))
         self._log_weights = (self._whole.log_peaks[:, None] - distances / 2).astype(self._inputs.dtype)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from invsobol.core.arrays import Array
-from invsobol.core.regression.experts import Experts, slices
+from invsobol.core.arrays import Array, slices
+from invsobol.core.regression.experts import Experts
 from invsobol.core.scales import Scales
 
 _BLOCK_VALUES = 2**18  # Keeps a block's largest temporary in the processor's cache.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from invsobol.core.arrays import Array, Indices, Mask
-from invsobol.core.mixture import Mixture, Regression
-from invsobol.core.regression.experts import Experts, relative_weights, slices
+from invsobol.core.arrays import Array, Indices, Mask, slices
+from invsobol.core.mixture import Mixture, Regression, relative_weights
+from invsobol.core.regression.experts import Experts
 
 _FEWEST_TO_SCREEN = 256
 _SCREENING_COLUMNS = 64
