@@ -64,11 +64,13 @@ SHAPES = [
     ("oscillation", partial(decay_runs, n_times=8), 1000, 5),
     ("Hapke", partial(hapke_runs, n_geometries=71), 6000, 25),
     ("network", partial(network_runs, n_parameters=8, n_measurements=30), 10_000, 15),
-    ("spectrum", partial(spectrum_runs, n_bands=16), 3000, 12),
     ("spectrum", partial(spectrum_runs, n_bands=64), 16_000, 32),
+    ("oscillation", partial(decay_runs, n_times=30), 50_000, 8),
+    ("spectrum", partial(spectrum_runs, n_bands=16), 3000, 12),
     ("Hapke", partial(hapke_runs, n_geometries=24), 16_384, 100),
     ("network", partial(network_runs, n_parameters=4, n_measurements=14), 6000, 20),
-    ("oscillation", partial(decay_runs, n_times=30), 50_000, 8),
+    ("Hapke", partial(hapke_runs, n_geometries=20), 40_000, 6),
+    ("spectrum", partial(spectrum_runs, n_bands=32), 8000, 50),
 ]
 
 
