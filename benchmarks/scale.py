@@ -86,13 +86,15 @@ def memory() -> None:
 
 def threads() -> None:
     runs = table(1_000_000)
+
+    def wall_seconds(n_threads: int, options: dict) -> float:
+        with threadpool_limits(n_threads):
+            start = time.perf_counter()
+            fit(Runs(runs.x, runs.y), n_components=100, **options)
+            return time.perf_counter() - start
+
     for options in ({"covariance": "diag", "transform": "none"}, {}):
-        seconds = []
-        for n_threads in (1, 2):
-            with threadpool_limits(n_threads):
-                start = time.perf_counter()
-                fit(Runs(runs.x, runs.y), n_components=100, **options)
-                seconds.append(time.perf_counter() - start)
+        seconds = np.min([[wall_seconds(n_threads, options) for n_threads in (1, 2)] for _ in range(3)], axis=0)
         print(
             f"1,000,000 runs, K = 100, {options}: {np.round(seconds, 1)} s, {seconds[0] / seconds[1]:.2f} times faster"
         )

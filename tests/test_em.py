@@ -128,7 +128,7 @@ def test_pruning_takes_one_of_two_twins_before_a_light_loner(rng):
     components = replace(em.family.standard().take(np.zeros(3, dtype=int)), weights=np.array([0.45, 0.45, 0.1]))
     components.roots[:, 1:, 0] = [[-0.1], [0.1], [20]]
     components = replace(components, whiteners=np.linalg.inv(components.roots))
-    assert prune(em.rows, em.family, components, 2).mixture().means[:, 0] == pytest.approx([0, 20], abs=0.11)
+    assert prune(em, components, 2).mixture().means[:, 0] == pytest.approx([0, 20], abs=0.11)
 
 
 def test_principal_axes_span_what_the_svd_finds(rng):

@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 from numpy.random import Generator
 
-from invsobol.core.arrays import Array
+from invsobol.core.arrays import Array, Indices
 from invsobol.core.hashing import Keys, row_fingerprints
 from invsobol.core.threads import Map, task_threads
 from invsobol.encoding import Encoding
@@ -23,20 +23,21 @@ _PRICE_OF_FULL = 0.02  # Log-likelihood per column. A full covariance is several
 
 def fit_recipe(runs: Runs, encoding: Encoding, recipe: Recipe, noise: Noise, rng: Generator) -> Surrogate:
     noise.levels(encoding.measurements)
+    order = runs.shuffled_rows()
     with task_threads() as map_tasks:
         if "auto" in (recipe.covariance, recipe.transform):
-            recipe = _settle(runs, encoding, recipe, noise, rng)
-        values, fingerprints = _shuffled(runs, encoding, map_tasks)
+            recipe = _settle(runs, order, encoding, recipe, noise, rng)
+        values, fingerprints = _shuffled(runs, order, encoding, map_tasks)
         if recipe.add_noise == "before":
-            values = _shuffled(runs.with_noise(noise, rng=rng), encoding, map_tasks)[0]
+            values = _shuffled(runs.with_noise(noise, rng=rng), order, encoding, map_tasks)[0]
         surrogate = Standardised(values, encoding, recipe, noise, map_tasks).fit(recipe, rng)
         return replace(surrogate, seen=np.sort(fingerprints))
 
 
-def _shuffled(runs: Runs, encoding: Encoding, map_tasks: Map) -> tuple[Array, Keys]:
-    """The runs' numbers in the order of `shuffled_rows`, and their fingerprints."""
+def _shuffled(runs: Runs, order: Indices, encoding: Encoding, map_tasks: Map) -> tuple[Array, Keys]:
+    """The runs' numbers in `order`, and their fingerprints."""
     places = np.empty(len(runs), dtype=np.intp)
-    places[runs.shuffled_rows()] = np.arange(len(runs))
+    places[order] = np.arange(len(runs))
     values = np.empty((len(runs), sum(encoding.widths.values())))
 
     def copy(rows: slice) -> Keys:
@@ -46,12 +47,12 @@ def _shuffled(runs: Runs, encoding: Encoding, map_tasks: Map) -> tuple[Array, Ke
     return values, np.concatenate(list(map_tasks(copy, runs.chunks())))
 
 
-def _settle(runs: Runs, encoding: Encoding, recipe: Recipe, noise: Noise, rng: Generator) -> Recipe:
+def _settle(runs: Runs, order: Indices, encoding: Encoding, recipe: Recipe, noise: Noise, rng: Generator) -> Recipe:
     """Replaces each "auto" by the choice with the best held-out likelihood in a small trial fit."""
     n_components = min(recipe.n_components, _TRIAL_COMPONENTS)
     # As many runs per component as in the real fit, since that decides how rich a covariance can be.
     n_training = min(len(runs) * n_components // recipe.n_components, len(runs) * 3 // 4, _TRIAL_RUNS)
-    trial_runs = runs.take(runs.shuffled_rows()[: n_training + _TRIAL_RUNS])
+    trial_runs = runs.take(order[: n_training + _TRIAL_RUNS])
     noisy = encoding.matrix(trial_runs.with_noise(noise, rng=rng))
     training = (noisy if recipe.add_noise == "before" else encoding.matrix(trial_runs))[:n_training]
     seed = rng.integers(2**63)

@@ -14,4 +14,4 @@ np.empty(30 * 2**20, dtype=np.uint8)
 
 
 def slices(length: int, step: int) -> list[slice]:
-    return [slice(start, start + step) for start in range(0, length, step)]
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]

@@ -42,8 +42,8 @@ class Em:
     def blocks(self, n_components: int) -> list[slice]:
         fewest, most = (max(values // (self.family.n_columns + 8), 128) for values in _BLOCK_VALUES)
         size = min(max(_BLOCK_RUNS_PER_COMPONENT * n_components, fewest), most)
-        size = -(-len(self.rows) // max(round(len(self.rows) / size), 1))
-        return slices(len(self.rows), size)
+        n_blocks = max(2 * round(len(self.rows) / size / 2 + 0.1), 1)  # An even number suits threads.
+        return slices(len(self.rows), -(-len(self.rows) // n_blocks))
 
     def shortlist(self, components: Components, blocks: list[slice] | None = None) -> list[Pairs]:
         survey = partial(Survey(self.rows, self.family, components).pairs, margin=_MARGIN)

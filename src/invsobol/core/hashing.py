@@ -1,11 +1,13 @@
 """Labels for runs that look random, yet follow from the runs alone."""
 
 from collections.abc import Iterable
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
 from invsobol.core.arrays import Array
+from invsobol.core.threads import task_threads
 
 Keys = NDArray[np.uint64]
 
@@ -27,7 +29,8 @@ def row_fingerprints(values: Array) -> Keys:
 
 def rank_keys(columns: Iterable[Array]) -> Keys:
     """A key per row that depends neither on units and offsets nor on the order of rows and columns."""
-    return scatter(np.sum([scatter(_oriented_ranks(column)) for column in columns], axis=0, dtype=np.uint64))
+    with task_threads() as map_tasks:
+        return scatter(reduce(np.add, map_tasks(lambda column: scatter(_oriented_ranks(column)), columns)))
 
 
 def _oriented_ranks(column: Array) -> NDArray[np.intp]:

@@ -2,24 +2,33 @@
 
 import numpy as np
 
-from invsobol.core.gllim import Components, Family
-from invsobol.core.rows import Rows
+from invsobol.core.arrays import Array, Indices, slices
+from invsobol.core.em import Em
+from invsobol.core.gllim import Components
 from invsobol.core.survey import Survey
 
 _RUNS_PER_COMPONENT = 40
+_TASK_RUNS = 1024
 _SOFTENING = 3.0  # Per column. A neighbour will be refitted, so a large shortfall overstates the loss.
 
 
-def prune(rows: Rows, family: Family, components: Components, n_kept: int) -> Components:
+def prune(em: Em, components: Components, n_kept: int) -> Components:
     size = len(components)
     if size <= n_kept:
         return components
-    losses = np.zeros((size, size))  # Of handing the first component's runs to the second, where that comes next.
-    for scores in Survey(rows, family, components).scores(slice(_RUNS_PER_COMPONENT * size)):
-        runs, best = np.arange(scores.shape[1]), scores.argmax(axis=0)
-        scores[best, runs] = -np.inf
+    survey = Survey(em.rows, em.family, components)
+
+    def handovers(runs: slice) -> tuple[Indices, Indices, Array]:
+        """Each run's best component, its second best, and the loss in going from one to the other."""
+        scores = np.hstack(list(survey.scores(runs)))
+        each, best = np.arange(scores.shape[1]), scores.argmax(axis=0)
+        scores[best, each] = -np.inf
         heirs = scores.argmax(axis=0)
-        np.add.at(losses, (best, heirs), np.log1p(scores[heirs, runs] / (-_SOFTENING * family.n_columns), dtype=float))
+        return best, heirs, np.log1p(scores[heirs, each] / (-_SOFTENING * em.family.n_columns), dtype=float)
+
+    losses = np.zeros((size, size))
+    for best, heirs, loss in em.map_tasks(handovers, slices(min(_RUNS_PER_COMPONENT * size, len(em.rows)), _TASK_RUNS)):
+        np.add.at(losses, (best, heirs), loss)
     worth = losses.sum(axis=1)
     for _ in range(size - n_kept):
         least = worth.argmin()

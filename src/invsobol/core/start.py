@@ -47,7 +47,7 @@ def _arrange(em: Em, n_parameters: int, n_components: int, rng: Generator) -> Co
         first = rng.integers(len(em.rows) - size + 1)  # Other runs each time: a component clings to its own.
         stage = replace(em, rows=em.rows[first : first + size])
         surplus = (1 + _SURPLUS) ** max(1 - number / (_PRUNING_SHARE * n_stages), 0)
-        components = prune(stage.rows, em.family, components, int(surplus * n_components))
+        components = prune(stage, components, int(surplus * n_components))
         components = stage.hasten(components, _STEPS_PER_STAGE)
     return components
 

@@ -1,6 +1,6 @@
 """Spends the threads that BLAS was given on whole tasks, which scales better than threading small products."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -23,4 +23,8 @@ def task_threads() -> Iterator[Map]:
         yield map
         return
     with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
-        yield pool.map
+
+        def map_tasks(function: Callable, tasks: Iterable) -> Iterable:
+            return map(function, tasks) if isinstance(tasks, Sized) and len(tasks) == 1 else pool.map(function, tasks)
+
+        yield map_tasks

@@ -45,7 +45,7 @@ class Training:
         if covariance == "factor":
             return self._run_on_principal_axes(rows, iterations, rng)
         n_inputs = rows.shape[1] if covariance == "full" else self.n_parameters
-        em = self._em(Rows.of(rows, n_inputs), isotropic=covariance == "iso")
+        em = self._em(Rows.of(rows, n_inputs, self.map_tasks), isotropic=covariance == "iso")
         return self._run(em, iterations, rng)[0]
 
     def _em(self, rows: Rows, *, isotropic: bool = False) -> Em:
