@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
     """The least of a few runs, on one thread."""
+    time.sleep(0.3)  # BLAS threads spin for a while after earlier work, which would count as CPU time.
     with threadpool_limits(1):
         return min(repeat(work, timer=time.process_time, number=1, repeat=repeats))
 
