@@ -1,5 +1,7 @@
 """Names for the array types, and what working through arrays in blocks takes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,3 +17,8 @@ np.empty(30 * 2**20, dtype=np.uint8)
 
 def slices(length: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def concatenated(parts: Sequence[tuple], axis: int) -> list[np.ndarray]:
+    """Each field of some tuples of arrays."""
+    return [np.concatenate(field, axis=axis) for field in zip(*parts, strict=True)]

@@ -45,8 +45,10 @@ class Em:
         n_blocks = max(2 * round(len(self.rows) / size / 2 + 0.1), 1)  # An even number suits threads.
         return slices(len(self.rows), -(-len(self.rows) // n_blocks))
 
-    def shortlist(self, components: Components, blocks: list[slice] | None = None) -> list[Pairs]:
-        survey = partial(Survey(self.rows, self.family, components).pairs, margin=_MARGIN)
+    def shortlist(
+        self, components: Components, blocks: list[slice] | None = None, *, margin: float = _MARGIN, per_run: float = 1
+    ) -> list[Pairs]:
+        survey = partial(Survey(self.rows, self.family, components).pairs, margin=margin, per_run=per_run)
         return list(self.map_tasks(survey, blocks or self.blocks(len(components))))
 
     def responsibilities(self, components: Components, pairs: Pairs) -> Array:
@@ -79,8 +81,7 @@ class Em:
         Borders between components creep for a hundred plain iterations; this covers that way in about fifteen steps.
         The likelihood may dip, which is why plain EM comes last.
         """
-        survey = partial(Survey(self.rows, self.family, components).pairs, margin=_HASTY_MARGIN, per_run=_HASTY_PAIRS)
-        shortlist = list(self.map_tasks(survey, self.blocks(len(components))))
+        shortlist = self.shortlist(components, margin=_HASTY_MARGIN, per_run=_HASTY_PAIRS)
         limit, last = _MOMENTUM_LIMIT * self.family.n_columns, dict[int, Array]()
 
         def step(components: Components, log_peaks: Array, pairs: Pairs) -> Moments:

@@ -10,7 +10,7 @@ from math import comb
 import numpy as np
 from numpy.random import Generator
 
-from invsobol.core.arrays import Array, Indices
+from invsobol.core.arrays import Array, Indices, slices
 from invsobol.core.set_function import SetFunction
 from invsobol.core.threads import Map
 
@@ -28,7 +28,7 @@ def union(players: Sequence[Indices]) -> Indices:
 def scores(v: SetFunction, sets: list[Indices], map_tasks: Map, rows: Indices | None = None) -> Iterator[Array]:
     """Sets that follow each other go to one task, where they share work."""
     size = int(np.clip(_MOST_SUMS_PER_TASK // (v.sampling.n_blocks * len(v.target)), 1, _SETS_PER_TASK))
-    tasks = [sets[start : start + size] for start in range(0, len(sets), size)]
+    tasks = [sets[span] for span in slices(len(sets), size)]
     return chain.from_iterable(map_tasks(lambda task: list(v.each(task, rows)), tasks))
 
 

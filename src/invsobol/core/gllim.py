@@ -34,10 +34,6 @@ class Moments(NamedTuple):
     def total(cls, parts: Iterable["Moments"]) -> "Moments":
         return reduce(lambda a, b: cls(*map(np.add, a, b)), parts)
 
-    @classmethod
-    def stack(cls, parts: Iterable["Moments"]) -> "Moments":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
     @property
     def counts(self) -> Array:
         return self.gram[:, 0, 0] + _TRACE

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from invsobol.core.arrays import Array, Mask
+from invsobol.core.arrays import Array, Mask, concatenated
 from invsobol.core.gllim import Components, Family, Moments
 from invsobol.core.pairs import Pairs, View
 from invsobol.core.rows import Rows
@@ -51,7 +51,7 @@ def _split(
     cuts = _cuts(view, weights, components, n_parameters, rng)
     parts = [view.moments(weights * side) for cut in cuts for side in (cut, ~cut)]
     parts.insert(0, Moments.total(parts[:2]))
-    moments = Moments.stack(parts)
+    moments = Moments(*concatenated(parts, axis=0))
     candidates = family.derive(components.take(np.tile(everyone, len(parts))), moments)
 
     # At a maximum the mean distance is the same for all, so the peaks alone give the likelihood.

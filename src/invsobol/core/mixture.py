@@ -12,7 +12,7 @@ from invsobol.core.quadratic import coefficients_of, products, with_ones
 
 _BLOCK_VALUES = 2**17  # Keeps a block's largest temporary in the processor's cache.
 SMALLEST_DIAGONAL = 1e-10  # The low-rank inverse divides by psi, which is 0 for parameters.
-SMALLEST_LOG_WEIGHT = -30.0  # Far smaller weights lead to subnormal numbers, on which arithmetic is slow.
+_SMALLEST_LOG_WEIGHT = -30.0  # Far smaller weights lead to subnormal numbers, on which arithmetic is slow.
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,7 @@ class Regression:
 def relative_weights(log_weights: Array, largest: Array | None = None) -> Array:
     """In place, with 1 for the `largest` of each column."""
     log_weights -= log_weights.max(axis=0) if largest is None else largest
-    floor = np.full(log_weights.shape[1:], SMALLEST_LOG_WEIGHT, log_weights.dtype)  # Far quicker than a scalar.
+    floor = np.full(log_weights.shape[1:], _SMALLEST_LOG_WEIGHT, log_weights.dtype)  # Far quicker than a scalar.
     return np.exp(np.maximum(log_weights, floor, out=log_weights), out=log_weights)
 
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from invsobol.core.arrays import Array, Indices, Mask, slices
-from invsobol.core.inversion.batched import concatenated
+from invsobol.core.arrays import Array, Indices, Mask, concatenated, slices
 from invsobol.core.inversion.bounded import Bounded, Bounds
 from invsobol.core.inversion.conditioning import Conditioner
 from invsobol.core.inversion.intervals import interval

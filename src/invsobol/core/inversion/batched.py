@@ -1,6 +1,6 @@
 """Array operations on items that are many and small."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
@@ -17,11 +17,6 @@ def unbuffered() -> Iterator[None]:
     with np.errstate():  # Restores the size.
         np.setbufsize(256)
         yield
-
-
-def concatenated(parts: Sequence[tuple], axis: int) -> list[np.ndarray]:
-    """Each field of some tuples of arrays."""
-    return [np.concatenate(field, axis=axis) for field in zip(*parts, strict=True)]
 
 
 def spans(n_items: int, bytes_each: int, least: int = 1) -> list[slice]:

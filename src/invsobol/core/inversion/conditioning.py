@@ -5,8 +5,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from invsobol.core.arrays import Array, Indices
-from invsobol.core.inversion.batched import concatenated, true_cells
+from invsobol.core.arrays import Array, Indices, concatenated
+from invsobol.core.inversion.batched import true_cells
 from invsobol.core.inversion.components import LOG_NEGLIGIBLE, Components, Pairs, Spreads
 from invsobol.core.inversion.own_noise import OwnNoise
 from invsobol.core.mixture import Mixture, Regression

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from invsobol.core.arrays import Array, Indices, Mask
-from invsobol.core.inversion.batched import concatenated, spans, unbuffered
+from invsobol.core.arrays import Array, Indices, Mask, concatenated
+from invsobol.core.inversion.batched import spans, unbuffered
 from invsobol.core.inversion.components import LOG_NEGLIGIBLE, Components, Pairs, Spreads
 from invsobol.core.inversion.screen import Screen
 from invsobol.core.inversion.woodbury import SHORTEST_BLOCK, Gaussian

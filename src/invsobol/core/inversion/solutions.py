@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invsobol.core.arrays import Array, Indices, Mask
-from invsobol.core.inversion.batched import concatenated, eliminate, true_cells
+from invsobol.core.arrays import Array, Indices, Mask, concatenated
+from invsobol.core.inversion.batched import eliminate, true_cells
 from invsobol.core.inversion.weighted import pooled
 
 _APART = 10.0  # Two equal Gaussians are then 4.5 standard deviations apart, with a sixth of the density between.

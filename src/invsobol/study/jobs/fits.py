@@ -1,6 +1,7 @@
 """One fit of a sweep, cached on its own, so that many can share a job and none is ever repeated."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,13 @@ def cached_fit(job: Job, point: dict[str, Any], training: Runs, encoding: Encodi
     """The surrogate at one `point` of the sweep."""
     options = job.settings["surrogate"] | {"n_components": point["n_components"], "rng": point["seed"]}
     entry = Path(point["entry"])
+    load_or_fit = partial(_cached, job, entry, lambda: [fit(training, noise=noise, **options)])
+    surrogate = load_or_fit()[0]
     # A fit outlives a change of the largest N, but later runs can show that a constant column varies after all.
-    if entry.exists() and load_surrogates(verify(entry))[0].encoding != encoding:
+    if surrogate.encoding != encoding:
         remove(entry)
-    return _cached(job, entry, lambda: [fit(training, noise=noise, **options)])[0]
+        surrogate = load_or_fit()[0]
+    return surrogate
 
 
 def cached_cross_fit(job: Job, point: dict[str, Any], runs: Runs, noise: Noise) -> list[Surrogate]:
